@@ -1,0 +1,1 @@
+"""D2GAN and the projected belief network, as Keras models."""

@@ -1,0 +1,80 @@
+"""The paper's front end: 20 log-mel bands from 48 ms Hann windows, 16 ms apart."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+WINDOW_SECONDS = 0.048
+HOP_SECONDS = 0.016
+BANDS = 20
+PAPER_FRAMES = 45
+NATIVE_RATE = 16_000
+LOWEST_HERTZ = 60.0
+# Power below this share of the loudest cell is mostly the room, the codec or the bit depth.
+FLOOR = 1e-5
+# A window of fixed duration has bins 1/48 ms apart at every rate, so one mel matrix serves all.
+_BINS = round(WINDOW_SECONDS * NATIVE_RATE) // 2 + 1
+
+
+def frames_for(seconds: float) -> int:
+    return round(seconds / HOP_SECONDS)
+
+
+def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+    """Power per frame and band, [B, T, 20], of `waveform` [B, samples, channels].
+
+    The sound is taken to have silence on both sides, so trailing zeros change nothing.
+    """
+    rate = tf.cast(rate, tf.float32)
+    window = tf.cast(tf.round(WINDOW_SECONDS * rate), tf.int32)
+    hop = tf.cast(tf.round(HOP_SECONDS * rate), tf.int32)
+    channels = tf.pad(tf.transpose(waveform, [0, 2, 1]), [[0, 0], [0, 0], [2 * hop, window]])
+    frames = tf.signal.frame(channels, window, hop) * tf.signal.hann_window(window)
+    spectrum = tf.signal.rfft(frames, [window])[..., :_BINS]
+    # Powers are averaged, not samples: channels in opposite phase would cancel.
+    power = tf.reduce_mean(tf.math.real(spectrum) ** 2 + tf.math.imag(spectrum) ** 2, axis=1)
+    mel = tf.signal.linear_to_mel_weight_matrix(
+        BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2
+    )
+    return tf.matmul(power, mel[: tf.shape(power)[-1]])
+
+
+@keras.saving.register_keras_serializable("zoo")
+class LogMel(keras.layers.Layer):
+    """Sound of any rate, length, gain and channel count -> [B, frames, 20] around its word.
+
+    A cell is log(power / loudest power + FLOOR), so values lie between log(FLOOR) and about 0.
+    """
+
+    def __init__(self, frames: int = PAPER_FRAMES, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        self.frames = frames
+        self.built = True
+
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        return (self.frames, BANDS)
+
+    def call(self, waveform: tf.Tensor, rate: tf.Tensor = NATIVE_RATE) -> tf.Tensor:
+        """`waveform` is [B, samples] or [B, samples, channels]; `rate` is a scalar, in hertz."""
+        if waveform.shape.rank == 2:
+            waveform = waveform[..., None]
+        # Scaling first keeps the squares of very quiet or very loud floats in range.
+        peak = tf.reduce_max(tf.abs(waveform), axis=[1, 2], keepdims=True)
+        power = self._crop_to_word(mel_power(waveform / tf.maximum(peak, 1e-30), rate))
+        loudest = tf.reduce_max(power, axis=[1, 2], keepdims=True)
+        features = tf.math.log(power / tf.maximum(loudest, 1e-30) + FLOOR)
+        return tf.ensure_shape(features, [None, *self.example_shape])
+
+    def _crop_to_word(self, power: tf.Tensor) -> tf.Tensor:
+        """The stretch of frames that is loudest under a Hann taper, which centres the word."""
+        padded = tf.pad(power, [[0, 0], [self.frames // 2, self.frames // 2], [0, 0]])
+        loudness = tf.reduce_sum(tf.sqrt(padded), axis=-1)
+        taper = tf.signal.hann_window(self.frames, periodic=False)
+        tapered = tf.reduce_sum(tf.signal.frame(loudness, self.frames, 1) * taper, axis=-1)
+        start = tf.argmax(tapered, axis=1, output_type=tf.int32)
+        return tf.gather(padded, start[:, None] + tf.range(self.frames), batch_dims=1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "frames": self.frames}
