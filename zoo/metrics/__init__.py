@@ -1,17 +1,24 @@
-"""Measures of generators and classifiers. Importing them loads nothing heavier than NumPy."""
+"""Measures of generators and classifiers. Each imports its heavier libraries when first used."""
 
 from zoo.metrics.classification import auroc, confusion_matrix, expected_calibration_error
 from zoo.metrics.distances import Moments, frechet_distance, precision_recall
+from zoo.metrics.downloads import ExtractorUnavailable
+from zoo.metrics.extractors import Extractor, load_extractor
+from zoo.metrics.images import image_scores
 from zoo.metrics.points import mode_statistics, symmetric_kl, wasserstein
 from zoo.metrics.scores import inception_score, mode_score, stacked_modes
 
 __all__ = [
+    "Extractor",
+    "ExtractorUnavailable",
     "Moments",
     "auroc",
     "confusion_matrix",
     "expected_calibration_error",
     "frechet_distance",
+    "image_scores",
     "inception_score",
+    "load_extractor",
     "mode_score",
     "mode_statistics",
     "precision_recall",

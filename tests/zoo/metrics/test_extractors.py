@@ -1,0 +1,145 @@
+import io
+import subprocess
+import sys
+import tarfile
+from unittest.mock import Mock
+from urllib.error import URLError
+
+import huggingface_hub
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy import special
+
+from zoo.errors import InputError
+from zoo.metrics import Extractor, ExtractorUnavailable, load_extractor
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (40, 8, 8, 3), np.uint8)
+KERNEL = np.random.default_rng(1).normal(size=(3, 1008)).astype(np.float32)
+CORNER = Extractor("corner", lambda images: (images[:, 0, 0], images[:, -1, -1]))
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    """A small graph with the 2015 graph's node names, batch of one and retired batch-norm op."""
+    with tf.Graph().as_default() as graph:
+        image = tf.cast(tf.io.decode_jpeg(b"", channels=3, name="DecodeJpeg"), tf.float32)
+        x = tf.expand_dims(image, 0, name="ExpandDims")
+        x = tf.compat.v1.image.resize_bilinear(x, (4, 4), name="ResizeBilinear")
+        x = tf.multiply(x - 128, 1 / 128, name="Mul")
+        x = tf.identity(x, name="conv/batchnorm")
+        tf.zeros(3, name="zeros"), tf.ones(3, name="ones")
+        x = tf.nn.avg_pool2d(x, 4, 1, "VALID", name="pool_3")
+        x = tf.reshape(x, (1, 3), name="pool_3/_reshape")
+        x = tf.matmul(x, tf.constant(KERNEL, name="softmax/weights"), name="softmax/logits/MatMul")
+        tf.nn.bias_add(x, KERNEL[0], name="softmax/logits")
+    graph_def = graph.as_graph_def()
+    # Today's TensorFlow refuses to build that op, so it is written in afterwards.
+    graph_def.ClearField("versions")
+    (norm,) = (node for node in graph_def.node if node.name == "conv/batchnorm")
+    norm.op = "BatchNormWithGlobalNormalization"
+    norm.input.extend(["zeros", "ones", "zeros", "ones"])
+    norm.attr["variance_epsilon"].f, norm.attr["scale_after_normalization"].b = 3.0, False
+
+    folder = tmp_path_factory.mktemp("graph")
+    file = folder / "classify_image_graph_def.pb"
+    file.write_bytes(graph_def.SerializeToString())
+    with tarfile.open(folder / "inception.tgz", "w:gz") as tar:
+        tar.add(file, file.name)
+    return folder / "inception.tgz"
+
+
+@pytest.fixture
+def urlopen(monkeypatch, tmp_path):
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
+    monkeypatch.setattr("urllib.request.urlopen", mock := Mock())
+    return mock
+
+
+def test_inception_v3_gives_the_outputs_of_timm():
+    try:
+        extractor = load_extractor()
+    except ExtractorUnavailable as error:
+        pytest.skip(str(error))
+    y, x = np.mgrid[:299, :299]
+    pattern = np.stack([x * y % 256, (3 * x + y) % 256, (x // 20 + y // 20) % 2 * 255], axis=-1)
+    (features,), (probabilities,) = extractor(pattern.astype(np.uint8)[None])
+
+    # Recorded from timm 1.0.32.
+    expected = [0.008204, 0.240428, 0.346831, 1.715780, 0.107570, 0.587921, 0.035932, 0.021551]
+    assert features[::256] == pytest.approx(expected, abs=1e-3)
+    assert probabilities[452] == pytest.approx(0.233868, abs=1e-3)
+    assert extractor.name == "inception_v3_tv"
+    assert [output.shape for output in extractor(IMAGES[:2, ..., :1])] == [(2, 2048), (2, 1000)]
+
+
+@pytest.mark.parametrize("file", ["inception.tgz", "classify_image_graph_def.pb"])
+def test_the_2015_graph_resizes_for_itself_and_drops_its_bias(archive, file):
+    extractor = load_extractor(str(archive.with_name(file)))
+    features, probabilities = extractor(IMAGES)
+
+    # Halving with TF1's bilinear resize takes every other pixel. The batch norm divides by 2.
+    expected = (IMAGES[:, ::2, ::2].mean(axis=(1, 2)) - 128) / 128 / 2
+    assert extractor.name == "inception_2015"
+    np.testing.assert_allclose(features, expected, atol=1e-6)
+    np.testing.assert_allclose(probabilities, special.softmax(expected @ KERNEL, axis=1), rtol=1e-4)
+
+
+def test_the_2015_graph_is_downloaded_once(archive, urlopen):
+    urlopen.return_value = io.BytesIO(archive.read_bytes())
+    assert load_extractor("inception_2015").name == load_extractor("inception_2015").name
+    urlopen.assert_called_once()
+
+
+def test_a_failed_download_of_the_2015_graph_leaves_nothing_behind(archive, urlopen, tmp_path):
+    cut_short, login_page = io.BytesIO(archive.read_bytes()[:-20]), io.BytesIO(b"<html>")
+    urlopen.side_effect = failures = [URLError("offline"), cut_short, login_page]
+    for _ in failures:
+        with pytest.raises(ExtractorUnavailable, match="give its path"):
+            load_extractor("inception_2015")
+    assert not list(tmp_path.rglob("*.tgz"))
+
+
+def test_an_unreachable_hub_is_reported_without_retrying(monkeypatch):
+    ask, download = Mock(side_effect=ConnectionError("no route")), Mock()
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", Mock(return_value=None))
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", ask)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(ExtractorUnavailable, match=r"timm/inception_v3\.tv_in1k.*no route"):
+        load_extractor()
+    assert (ask.call_count, download.call_count) == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["graph.pb", "graph.tgz"])
+@pytest.mark.parametrize("content", [b"", b"not a graph"])
+def test_a_file_that_is_not_the_graph_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name} is not the 2015 Inception graph"):
+        load_extractor(str(tmp_path / name))
+
+
+def test_an_unknown_name_is_answered_with_the_choices():
+    with pytest.raises(InputError, match="inception_v3_tv, inception_2015"):
+        load_extractor("resnet")
+
+
+def test_grey_images_are_repeated_over_the_channels():
+    features, _ = CORNER(IMAGES[..., :1])
+    np.testing.assert_array_equal(features, IMAGES[:, 0, 0, [0, 0, 0]])
+
+
+@pytest.mark.parametrize("images", [IMAGES / 255, IMAGES[0], IMAGES[..., :2], IMAGES[:0]])
+def test_only_batches_of_uint8_images_are_accepted(images):
+    with pytest.raises(InputError, match="uint8"):
+        CORNER(images)
+
+
+def test_importing_the_metrics_loads_no_heavy_library():
+    # `zoo` itself registers the Keras classes, so it is replaced by an empty package.
+    script = """
+import importlib.util, sys
+sys.modules["zoo"] = importlib.util.module_from_spec(importlib.util.find_spec("zoo"))
+import zoo.metrics
+assert not {"scipy", "huggingface_hub", "safetensors", "tensorflow"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
