@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from zoo.errors import InputError
 from zoo.metrics.checks import as_finite_rows
@@ -50,9 +51,11 @@ def frechet_distance(a: Moments, b: Moments) -> float:
     covariance_a, covariance_b = a.covariance, b.covariance
     if a.mean.shape != b.mean.shape:
         raise InputError(f"The features differ in width: {len(a.mean)} and {len(b.mean)}.")
-    variances, axes = np.linalg.eigh(covariance_a)
-    root = axes * _root_of_spectrum(variances)
-    shared = _root_of_spectrum(np.linalg.eigvalsh(root.T @ covariance_b @ root)).sum()
+    # LAPACK's threads wait for each other: on a busy computer, one alone is ten times faster.
+    with threadpool_limits(1, "blas"):
+        variances, axes = np.linalg.eigh(covariance_a)
+        root = axes * _root_of_spectrum(variances)
+        shared = _root_of_spectrum(np.linalg.eigvalsh(root.T @ covariance_b @ root)).sum()
     spread = covariance_a.trace() + covariance_b.trace() - 2 * shared
     return float(np.sum((a.mean - b.mean) ** 2) + max(spread, 0))
 

@@ -12,6 +12,7 @@ from zoo.metrics import downloads
 
 # Activations take about 10 MB an image, and larger batches are no faster on a CPU.
 IMAGES_PER_CALL = 32
+INCEPTION_V3_DTYPES = {"inception_v3_tv": "float32", "inception_v3_tv_bfloat16": "bfloat16"}
 
 
 @dataclass(frozen=True)
@@ -40,22 +41,24 @@ def load_extractor(name_or_path: str = "inception_v3_tv") -> Extractor:
     """Loads an extractor, downloading it the first time, or raises `ExtractorUnavailable`.
 
     - `inception_v3_tv`: torchvision's InceptionV3. Its scores differ from published ones.
+    - `inception_v3_tv_bfloat16`: nearly twice as fast on a CPU with bfloat16 instructions. It
+      moves scores by a percent or two, so they carry its own name.
     - `inception_2015`, or the path of its `.tgz` or `.pb`: the graph behind published scores.
     """
-    if name_or_path == "inception_v3_tv":
+    if dtype := INCEPTION_V3_DTYPES.get(name_or_path):
         weights_file = downloads.timm_weights_file()
         from safetensors.numpy import load_file
 
         from zoo.metrics.inception_v3 import inception_v3
 
-        return Extractor("inception_v3_tv", inception_v3(load_file(weights_file)))
+        return Extractor(name_or_path, inception_v3(load_file(weights_file), dtype))
 
     named = name_or_path == "inception_2015"
     path = downloads.graph_2015_archive() if named else Path(name_or_path).expanduser()
     if not path.is_file():
         raise InputError(
-            f"There is no extractor {name_or_path}. Choose inception_v3_tv, inception_2015, "
-            "or the path of the 2015 graph's .tgz or .pb file."
+            f"There is no extractor {name_or_path}. Choose {', '.join(INCEPTION_V3_DTYPES)}, "
+            "inception_2015, or the path of the 2015 graph's .tgz or .pb file."
         )
     from zoo.metrics.inception_2015 import inception_2015
 

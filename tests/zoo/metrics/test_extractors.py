@@ -56,9 +56,12 @@ def urlopen(monkeypatch, tmp_path):
     return mock
 
 
-def test_inception_v3_gives_the_outputs_of_timm():
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("inception_v3_tv", 1e-3), ("inception_v3_tv_bfloat16", 0.06)]
+)
+def test_inception_v3_gives_the_outputs_of_timm(name, tolerance):
     try:
-        extractor = load_extractor()
+        extractor = load_extractor(name)
     except ExtractorUnavailable as error:
         pytest.skip(str(error))
     y, x = np.mgrid[:299, :299]
@@ -67,9 +70,9 @@ def test_inception_v3_gives_the_outputs_of_timm():
 
     # Recorded from timm 1.0.32.
     expected = [0.008204, 0.240428, 0.346831, 1.715780, 0.107570, 0.587921, 0.035932, 0.021551]
-    assert features[::256] == pytest.approx(expected, abs=1e-3)
-    assert probabilities[452] == pytest.approx(0.233868, abs=1e-3)
-    assert extractor.name == "inception_v3_tv"
+    assert features[::256] == pytest.approx(expected, abs=tolerance)
+    assert probabilities[452] == pytest.approx(0.233868, abs=tolerance)
+    assert extractor.name == name
     assert [output.shape for output in extractor(IMAGES[:2, ..., :1])] == [(2, 2048), (2, 1000)]
 
 
@@ -119,7 +122,7 @@ def test_a_file_that_is_not_the_graph_is_named(tmp_path, name, content):
 
 
 def test_an_unknown_name_is_answered_with_the_choices():
-    with pytest.raises(InputError, match="inception_v3_tv, inception_2015"):
+    with pytest.raises(InputError, match=r"inception_v3_tv, .*inception_2015"):
         load_extractor("resnet")
 
 
