@@ -21,7 +21,7 @@ def as_pixels(array: ArrayLike, name: str) -> np.ndarray:
     """uint8 [N, H, W, C] from integers, or floats in [0, 1] or [0, 255]; the C axis is optional."""
     array = np.asarray(array)
     check_numeric(array.dtype, name)
-    images = array.reshape(len(array), *image_shape(array.shape, name))
+    images = array.reshape(-1, *image_shape(array.shape, name))
     if images.dtype == np.uint8:
         return images
     if not np.isfinite(images).all():

@@ -1,5 +1,6 @@
 """One file to samples or pixels, or to an error that names it."""
 
+import struct
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ def read_image(path: str) -> Decoded:
             return Decoded(np.atleast_3d(_eight_bits(image)))
     except Image.DecompressionBombError as error:
         raise InputError(too_large) from error
-    except (OSError, SyntaxError, ValueError) as error:  # Pillow raises all three for damage.
+    except (OSError, SyntaxError, ValueError, TypeError, struct.error) as error:
         raise _unreadable(path, audio=False) from error
 
 

@@ -3,11 +3,12 @@
 import io
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 import numpy as np
 import soundfile
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.download.checksums import UrlInfo
 
 from zoo.data.log_mel import NATIVE_RATE
 
@@ -30,13 +31,8 @@ class SpeechCommandsAllWords(tfds.core.GeneratorBasedBuilder):
     """`tfds:speech_commands_all_words`, split by the archive's own lists."""
 
     VERSION = tfds.core.Version("1.0.0")
-
-    @tfds.core.utils.classproperty
-    @classmethod
-    def url_infos(cls) -> dict[str, Any]:
-        """Lets TFDS verify the download, and find a copy in its `downloads/manual` folder."""
-        size = tfds.core.utils.Size(SIZE)
-        return {URL: tfds.download.checksums.UrlInfo(size=size, checksum=SHA256, filename=ARCHIVE)}
+    # Lets TFDS verify the download, and find a copy in its `downloads/manual` folder.
+    url_infos: ClassVar = {URL: UrlInfo(tfds.core.utils.Size(SIZE), SHA256, ARCHIVE)}
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = {

@@ -15,6 +15,7 @@ from zoo.errors import InputError
 
 ARRAY_ENDINGS = (".npy", ".npz")
 BYTES_PER_PIECE = 1 << 22
+DAMAGE = (ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 def is_array_file(path: str) -> bool:
@@ -90,7 +91,7 @@ def _reading(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path} can't be opened: {error.strerror}.") from error
-    except (ValueError, EOFError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise InputError(
             f"{path} is empty, damaged or not a NumPy file. Save it again with np.save (.npy) "
             "or np.savez (.npz)."

@@ -9,6 +9,7 @@ from contextlib import redirect_stdout
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import DatasetBuilder, visibility
 
 from zoo.data import speech_commands  # noqa: F401 (registers the builder)
 from zoo.data.cache import cache_key, cached, file_stamp
@@ -28,7 +29,6 @@ from zoo.data.pixels import Pixels
 from zoo.data.preprocessing import CHUNK, Prepared, prepare
 from zoo.errors import InputError
 
-Builder = tfds.core.DatasetBuilder
 INDEX_ROW = np.dtype([("label", np.int32), ("speaker", np.float64)])
 LOCAL_DATA = "To use local data, pass --data=FOLDER or --data=FILE.npz."
 
@@ -71,13 +71,11 @@ def tfds_channels(name: str) -> int:
     return 1 if channels in (1, 2) else 3
 
 
-def _builder(name: str) -> Builder:
+def _builder(name: str) -> DatasetBuilder:
     known = tfds.list_builders(with_community_datasets=False)
     try:
         # Without this, TFDS asks its community index about every name that it doesn't know.
-        with tfds.core.visibility.set_availables_tmp(
-            [tfds.core.visibility.DatasetType.TFDS_PUBLIC]
-        ):
+        with visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC]):
             return tfds.builder(name, try_gcs=False)
     except tfds.core.DatasetNotFoundError as error:
         nearest = difflib.get_close_matches(name.partition("/")[0], known)
@@ -87,7 +85,7 @@ def _builder(name: str) -> Builder:
         raise InputError(f"tfds:{name} can't be opened: {_first_line(error)}") from error
 
 
-def _download(builder: Builder, name: str) -> None:
+def _download(builder: DatasetBuilder, name: str) -> None:
     config = tfds.download.DownloadConfig(try_download_gcs=False)
     try:
         with redirect_stdout(sys.stderr):  # TFDS prints its progress where our results go.
@@ -103,7 +101,7 @@ def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-def _feature_key(builder: Builder, kind: type, usual: str) -> str | None:
+def _feature_key(builder: DatasetBuilder, kind: type, usual: str) -> str | None:
     features = builder.info.features
     if not isinstance(features, tfds.features.FeaturesDict):
         return None
@@ -111,7 +109,7 @@ def _feature_key(builder: Builder, kind: type, usual: str) -> str | None:
     return usual if usual in keys else next(iter(keys), None)
 
 
-def _input_key(builder: Builder, name: str, *, audio: bool) -> str:
+def _input_key(builder: DatasetBuilder, name: str, *, audio: bool) -> str:
     kind, usual = (tfds.features.Audio, "audio") if audio else (tfds.features.Image, "image")
     if key := _feature_key(builder, kind, usual):
         return key
@@ -121,7 +119,7 @@ def _input_key(builder: Builder, name: str, *, audio: bool) -> str:
     )
 
 
-def _read(builder: Builder, split: str, keys: set[str]) -> tf.data.Dataset:
+def _read(builder: DatasetBuilder, split: str, keys: set[str]) -> tf.data.Dataset:
     """Only the features `keys` of a split, in the same order every time."""
     return builder.as_dataset(
         split,
@@ -131,13 +129,12 @@ def _read(builder: Builder, split: str, keys: set[str]) -> tf.data.Dataset:
     )
 
 
-def _index(builder: Builder, splits: list[str], label_key: str | None) -> Iterator[Prepared]:
+def _index(builder: DatasetBuilder, splits: list[str], label_key: str | None) -> Iterator[Prepared]:
     """Labels and speakers, read without decoding any picture or sound."""
-    keys = {key for key in (label_key, "file_name") if key in builder.info.features.keys()}  # noqa: SIM118
+    keys = {label_key or "", "file_name"}.intersection(builder.info.features.keys())
     for split in splits:
-        rows = np.full(
-            builder.info.splits[split].num_examples, np.array((NO_LABEL, np.nan), INDEX_ROW)
-        )
+        rows = np.empty(builder.info.splits[split].num_examples, INDEX_ROW)
+        rows[:] = (NO_LABEL, np.nan)
         if keys and len(rows):
             batches = list(_read(builder, split, keys).batch(4096).as_numpy_iterator())
             if label_key:
@@ -149,7 +146,7 @@ def _index(builder: Builder, splits: list[str], label_key: str | None) -> Iterat
 
 
 def _inputs(
-    builder: Builder, split: str, key: str, wanted: np.ndarray, preprocessor: LogMel | Pixels
+    builder: DatasetBuilder, split: str, key: str, wanted: np.ndarray, preprocessor: LogMel | Pixels
 ) -> Iterator[Prepared]:
     feature = builder.info.features[key]
     audio = isinstance(preprocessor, LogMel)

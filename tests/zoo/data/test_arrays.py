@@ -1,0 +1,160 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from tests.zoo.data.media import shades, splits, word
+from zoo.data import stored_arrays
+from zoo.data.arrays import as_pixels
+from zoo.data.log_mel import LogMel
+from zoo.data.pixels import Pixels
+from zoo.data.sources import image_channels, load_all, load_dataset
+from zoo.errors import InputError
+
+PIXELS, LOG_MEL = Pixels(4, 4, 1), LogMel()
+IMAGES = np.arange(0, 240, 8, dtype=np.uint8)[:, None, None] * np.ones((4, 4), np.uint8)
+LABELS = np.tile([10, 2, 1], 10)
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(stored_arrays, "BYTES_PER_PIECE", 100)
+
+
+def save(folder, **members):
+    np.savez_compressed(folder / "data.npz", **members)
+    return str(folder / "data.npz")
+
+
+def everything(path, preprocessor, **options):
+    examples = load_all(str(path), preprocessor, labelled=False, only_test=False, **options)
+    return examples.take(np.arange(len(examples)))
+
+
+@given(
+    arrays(np.uint8, array_shapes(min_dims=3, max_dims=3)),
+    st.sampled_from([(np.float16, 255), (np.float32, 255), (np.float64, 1), (np.int64, 1)]),
+    st.booleans(),
+)
+def test_every_form_gives_the_same_pixels(images, form, channel_axis):
+    images[0, 0, 0] = 255
+    array = (images / form[1]).astype(form[0])
+    pixels = as_pixels(array[..., None] if channel_axis else array, "x")
+    np.testing.assert_array_equal(pixels, images[..., None], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (IMAGES / 127.5 - 1, r"from -1 to .*\[0, 1\] or \[0, 255\]"),
+        (IMAGES * 2.0, "to 464"),
+        (np.full((1, 4, 4), np.nan), "NaN"),
+        (np.zeros((2, 784)), "Reshape"),
+        (np.zeros((2, 3, 8, 8)), "channels first"),
+        (np.full((1, 4, 4), "a"), "real numbers"),
+        (np.float32(1), "Reshape"),
+    ],
+)
+def test_what_is_not_pixels(array, message):
+    with pytest.raises(InputError, match=f"mine .*{message}"):
+        as_pixels(array, "mine")
+
+
+def test_an_ambiguous_range_is_warned_of(caplog):
+    as_pixels(IMAGES / 255, "x")
+    assert not caplog.text
+    assert as_pixels(IMAGES / 16, "x").max() == 14
+    assert "ambiguous" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "y", [LABELS, LABELS[:, None], LABELS * 1.0, LABELS.astype(str), LABELS.astype("S")]
+)
+def test_every_form_of_label(tmp_path, y):
+    path = save(
+        tmp_path, x_train=IMAGES[:24], y_train=y[:24], X_test=IMAGES[24:] / 255, y_test=y[24:]
+    )
+    dataset = load_dataset(path, PIXELS, labelled=True)
+    assert dataset.classes == ("1", "2", "10")
+    assert [len(part) for part in splits(dataset)] == [21, 3, 6]
+    assert shades(dataset.test) == IMAGES[24:, 0, 0].tolist()
+    for part in splits(dataset):
+        assert part.labels.tolist() == [2 - shade // 8 % 3 for shade in shades(part)]
+
+
+def test_chosen_classes_of_one_hot_labels(tmp_path):
+    path = save(tmp_path, x=IMAGES, y=np.eye(3)[np.arange(30) % 3])
+    dataset = load_dataset(path, PIXELS, labelled=True, classes=["2", "0"])
+    assert {
+        (shade // 8 % 3, label)
+        for shade, label in zip(shades(dataset.train), dataset.train.labels, strict=True)
+    } == {(2, 0), (0, 1)}
+
+
+@pytest.mark.parametrize("x", [IMAGES * 1.0, np.asfortranarray(IMAGES), IMAGES.astype(">f4") / 255])
+def test_a_dark_piece_is_read_like_the_rest(tmp_path, x):
+    np.save(tmp_path / "x.npy", x)
+    for path in (tmp_path / "x.npy", save(tmp_path, anything=x)):
+        np.testing.assert_array_equal(everything(path, PIXELS), IMAGES[..., None])
+        assert image_channels(str(path)) == 1
+
+
+def test_waveforms_and_ready_features(tmp_path):
+    waveforms = np.stack([word(150), word(250)])
+    features = LOG_MEL(waveforms).numpy()
+    for x in (waveforms, np.int16(waveforms * 32767), waveforms[..., None], features):
+        np.testing.assert_allclose(everything(save(tmp_path, x=x), LOG_MEL), features, atol=0.05)
+
+
+def test_nan_is_named_by_row_or_skipped(tmp_path):
+    x = np.arange(60.0).reshape(20, 3)
+    x[17, 1] = np.nan
+    path = save(tmp_path, x=x)
+    with pytest.raises(InputError, match=r"data\.npz\[17\] holds NaN"):
+        everything(path, None)
+    kept = everything(path, None, skip_bad_files=True)
+    np.testing.assert_array_equal(kept, np.delete(x, 17, 0).astype(np.float32), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("members", "preprocessor", "message"),
+    [
+        ({"x": IMAGES}, PIXELS, "has no labels"),
+        ({"a": IMAGES, "b": LABELS}, PIXELS, "Name them x_train"),
+        ({"x": IMAGES, "y": LABELS[1:]}, PIXELS, "there are 30 examples"),
+        ({"x": IMAGES, "y": LABELS / 4}, PIXELS, "fractions"),
+        ({"x": IMAGES, "y": LABELS * np.nan}, PIXELS, "NaN"),
+        ({"x": IMAGES, "y": LABELS.astype(object)}, PIXELS, "Python objects"),
+        ({"x": IMAGES[:0], "y": LABELS}, PIXELS, "no examples"),
+        ({"x": IMAGES, "y": LABELS}, LOG_MEL, "takes audio"),
+        ({"x": IMAGES, "y": LABELS}, None, "takes vectors"),
+        ({"x": np.eye(30), "y": LABELS, "x_test": np.eye(2)}, None, "one length"),
+    ],
+)
+def test_mistakes(tmp_path, members, preprocessor, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(save(tmp_path, **members), preprocessor, labelled=True)
+
+
+@given(st.sampled_from([(np.save, "x.npy"), (np.savez_compressed, "x.npz")]), st.floats(0, 0.99))
+def test_a_cut_off_file_is_refused(tmp_path_factory, writer, share):
+    path = tmp_path_factory.mktemp("cut") / writer[1]
+    writer[0](path, IMAGES)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match="damaged"):
+        everything(path, PIXELS)
+
+
+def test_a_large_archive_is_never_held_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored_arrays, "BYTES_PER_PIECE", 1 << 18)
+    x = np.zeros((1000, 5000), np.float32)
+    path = save(tmp_path, x=x)
+    tracemalloc.start()
+    dataset = load_dataset(path, None, labelled=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(dataset.train) == 900
+    assert peak < x.nbytes / 5
