@@ -40,12 +40,15 @@ def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
     return tf.matmul(power, mel[: tf.shape(power)[-1]])
 
 
+def relative_log(power: tf.Tensor) -> tf.Tensor:
+    """log(power / loudest power + FLOOR), so values lie between log(FLOOR) and about 0."""
+    loudest = tf.reduce_max(power, axis=[1, 2], keepdims=True)
+    return tf.math.log(power / tf.maximum(loudest, 1e-30) + FLOOR)
+
+
 @keras.saving.register_keras_serializable("zoo")
 class LogMel(keras.layers.Layer):
-    """Sound of any rate, length, gain and channel count -> [B, frames, 20] around its word.
-
-    A cell is log(power / loudest power + FLOOR), so values lie between log(FLOOR) and about 0.
-    """
+    """Sound of any rate, length, gain and channel count -> [B, frames, 20] around its word."""
 
     def __init__(self, frames: int = PAPER_FRAMES, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -63,14 +66,14 @@ class LogMel(keras.layers.Layer):
         # Scaling first keeps the squares of very quiet or very loud floats in range.
         peak = tf.reduce_max(tf.abs(waveform), axis=[1, 2], keepdims=True)
         power = self._crop_to_word(mel_power(waveform / tf.maximum(peak, 1e-30), rate))
-        loudest = tf.reduce_max(power, axis=[1, 2], keepdims=True)
-        features = tf.math.log(power / tf.maximum(loudest, 1e-30) + FLOOR)
-        return tf.ensure_shape(features, [None, *self.example_shape])
+        return tf.ensure_shape(relative_log(power), [None, *self.example_shape])
 
     def _crop_to_word(self, power: tf.Tensor) -> tf.Tensor:
         """The stretch of frames that is loudest under a Hann taper, which centres the word."""
         padded = tf.pad(power, [[0, 0], [self.frames // 2, self.frames // 2], [0, 0]])
-        loudness = tf.reduce_sum(tf.sqrt(padded), axis=-1)
+        loudness = tf.pad(tf.reduce_sum(tf.sqrt(padded), axis=-1), [[0, 0], [2, 2]])
+        # A click, however loud, touches fewer than five frames.
+        loudness = tf.reduce_min(tf.signal.frame(loudness, 5, 1), axis=-1)
         taper = tf.signal.hann_window(self.frames, periodic=False)
         tapered = tf.reduce_sum(tf.signal.frame(loudness, self.frames, 1) * taper, axis=-1)
         start = tf.argmax(tapered, axis=1, output_type=tf.int32)

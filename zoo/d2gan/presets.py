@@ -1,0 +1,138 @@
+"""The settings of D2GAN and its baselines, for each data set of the paper and for a user's images."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected
+from zoo.data.pixels import Pixels
+from zoo.settings import RunDefaults, Settings, find_preset
+
+GENERATOR_LOSSES = ("paper", "normalized")
+IMAGE_SIZES = (32, 64, 128)
+
+
+@dataclass(frozen=True)
+class GANSettings(Settings):
+    alpha: float = 0.2
+    beta: float = 0.1
+    generator_loss: str = "normalized"
+    learning_rate: float = 2e-4
+    discriminator_rate: float = 2e-3
+    beta_2: float = 0.999
+    cosine_decay: bool = False
+    averaging: float = 0.02
+    """The share of the steps so far that the averaged generator reaches back over."""
+    candidates: int = 1
+    """Each sample is picked from this many."""
+    refit_steps: int = 0
+    augment: bool = False
+    pixels: bool = False
+    """Whether the data are uint8 images. `fit` sets this when it meets them."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("alpha", 0 < self.alpha <= 1, "above 0 and at most 1")
+        self.require("beta", 0 < self.beta <= 1, "above 0 and at most 1")
+        self.require("generator_loss", self.generator_loss in GENERATOR_LOSSES, "paper or normalized")
+        self.require("candidates", self.candidates >= 1, "1 or more")
+
+
+@dataclass(frozen=True)
+class GANPreset(GANSettings, RunDefaults):
+    architecture: Architecture = field(default_factory=DCGAN)
+    image_size: int = 32
+    channels: int = 3
+
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        return (self.image_size, self.image_size, self.channels) if self.pixels else (2,)
+
+    def arguments(self) -> dict[str, Any]:
+        """What a model's constructor takes, besides its networks."""
+        preprocessor = Pixels(*self.example_shape) if self.pixels else None
+        return {"preprocessor": preprocessor, **GANSettings.pick(asdict(self))}
+
+
+def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) -> GANPreset:
+    """Equation 1 with Adam at 2e-4, weights of deviation 0.01, and no averaging or resampling."""
+    return replace(
+        preset,
+        architecture=replace(networks, initial_deviation=0.01),
+        generator_loss="paper",
+        learning_rate=2e-4,
+        discriminator_rate=2e-4,
+        beta_2=0.999,
+        cosine_decay=False,
+        averaging=0.0,
+        candidates=1,
+        refit_steps=0,
+        augment=False,
+        **changes,
+    )
+
+
+_RING = GANPreset(
+    data="ring",
+    architecture=FullyConnected(8, None, (64, 64), (64, 64)),
+    alpha=1.0,
+    beta=1.0,
+    batch_size=256,
+    steps=15_000,
+    learning_rate=5e-4,
+    discriminator_rate=3e-3,
+    beta_2=0.99,
+    cosine_decay=True,
+    candidates=32,
+    refit_steps=2000,
+    xla=True,
+    eval_every=5000,
+    steps_per_call=500,
+)
+_GRID = replace(_RING, data="grid", steps=60_000, eval_every=20_000)
+_PAPER_POINTS = FullyConnected(256, None, (128, 128), (128,))
+_MNIST = GANPreset(
+    data="tfds:mnist",
+    architecture=DCGAN(64, 0.02, width=32, kernel_size=4),
+    pixels=True,
+    image_size=28,
+    channels=1,
+    steps=10_000,
+    learning_rate=1e-3,
+    discriminator_rate=1e-3,
+    cosine_decay=True,
+    steps_per_call=20,
+)
+_MNIST_1K = replace(_MNIST, channels=3, steps=15_000)
+_CIFAR_10 = GANPreset(
+    data="tfds:cifar10",
+    architecture=DCGAN(100, 0.02, width=64, kernel_size=4),
+    pixels=True,
+    steps=100_000,
+    learning_rate=4e-4,
+    discriminator_rate=4e-4,
+    eval_every=5000,
+    steps_per_call=5,
+)
+_PHOTOS = {
+    "cifar10": _CIFAR_10,
+    "stl10": replace(_CIFAR_10, data="tfds:stl10"),
+    "imagenet32": replace(_CIFAR_10, data="tfds:imagenet_resized/32x32", steps=300_000),
+    "images": replace(_CIFAR_10, data="", augment=True, steps=30_000, eval_every=2500),
+}
+
+
+def _recipes(tuned: GANPreset, networks: Architecture, **changes: Any) -> dict[str, GANPreset]:
+    return {"tuned": tuned, "paper": _as_in_the_paper(tuned, networks, **changes)}
+
+
+PRESETS = {
+    "ring": _recipes(_RING, _PAPER_POINTS, batch_size=512, steps=25_000),
+    "grid": _recipes(_GRID, _PAPER_POINTS, batch_size=512, steps=25_000),
+    "mnist": _recipes(_MNIST, FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu"), steps=50_000, steps_per_call=200, eval_every=5000),
+    "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32)),
+    **{name: _recipes(preset, DCGAN(width=128)) for name, preset in _PHOTOS.items()},
+}
+
+
+def find(name: str, recipe: str = "tuned", **overrides: Any) -> GANPreset:
+    return find_preset(PRESETS, name, recipe).override(**overrides)

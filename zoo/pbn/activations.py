@@ -1,0 +1,103 @@
+"""Activations as bijections, each onto the range of the prior that the next layer assumes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from zoo.pbn import priors
+from zoo.pbn.priors import Prior
+from zoo.settings import choice
+
+
+class Activation(ABC):
+    prior: Prior = priors.GAUSSIAN
+
+    @abstractmethod
+    def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The value and the log of the slope."""
+
+    @abstractmethod
+    def inverse(self, x: tf.Tensor) -> tf.Tensor: ...
+
+
+class Linear(Activation):
+    def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return a, tf.zeros_like(a)
+
+    def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        return x
+
+
+class PriorMean(Activation):
+    """The paper's choice: λ, the mean of the next layer's prior when it is tilted by a."""
+
+    def __init__(self, prior: Prior) -> None:
+        self.prior = prior
+
+    def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        @tf.custom_gradient
+        def by_cumulants(a: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable]:
+            k = self.prior.cumulants(a)
+
+            def gradient(by_value: tf.Tensor, by_log_slope: tf.Tensor) -> tf.Tensor:
+                return by_value * k.variance + by_log_slope * k.third / k.variance
+
+            return (k.mean, tf.math.log(k.variance)), gradient
+
+        return by_cumulants(a)
+
+    def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        return self.prior.tilt(x)
+
+
+class Softplus(Activation):
+    prior = priors.TRUNCATED_GAUSSIAN
+
+    def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.nn.softplus(a), tf.math.log_sigmoid(a)
+
+    def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        return x + tf.math.log(-tf.math.expm1(-x))
+
+
+class Sigmoid(Activation):
+    prior = priors.UNIFORM
+
+    def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.sigmoid(a), tf.math.log_sigmoid(a) + tf.math.log_sigmoid(-a)
+
+    def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.math.log(x) - tf.math.log1p(-x)
+
+
+class Hyperbola(Activation):
+    """p·a + q·√(a² + r²): a leaky ReLU with a rounded corner.
+
+    It reaches all real numbers, so the next layer is Gaussian: exact, with no iteration, and with a
+    way back from every hidden value.
+    """
+
+    _P, _Q, _R = 0.55, 0.45, 0.5
+
+    def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        root = tf.sqrt(a * a + self._R**2)
+        return self._P * a + self._Q * root, tf.math.log(self._P + self._Q * a / root)
+
+    def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        gap = self._P**2 - self._Q**2
+        return (self._P * x - self._Q * tf.sqrt(x * x + gap * self._R**2)) / gap
+
+
+ACTIVATIONS = {
+    "linear": Linear(),
+    "truncated_gaussian": PriorMean(priors.TRUNCATED_GAUSSIAN),
+    "ted": PriorMean(priors.UNIFORM),
+    "softplus": Softplus(),
+    "sigmoid": Sigmoid(),
+    "hyperbola": Hyperbola(),
+}
+
+
+def get(name: str) -> Activation:
+    return ACTIVATIONS[choice("activation", name, ACTIVATIONS)]

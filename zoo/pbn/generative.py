@@ -1,0 +1,103 @@
+"""What a recogniser with a likelihood offers: scoring, reconstruction and synthesis."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.data.pixels import Pixels
+from zoo.keyed import Keys, row_seeds
+from zoo.recognizer import Recognizer
+from zoo.settings import choice
+
+_ATTEMPTS = 8
+
+
+class Generated(NamedTuple):
+    """Rows in the data's units. A row that no input could have led to is NaN, and not `found`."""
+
+    x: tf.Tensor
+    found: tf.Tensor
+
+
+class GenerativeRecognizer(Recognizer):
+    """A PBN, or several that act as one."""
+
+    def reconstruct_batch(
+        self, x: tf.Tensor, layer: int | None = None, random_layers: Any = 0, seed: int = 0
+    ) -> Generated:
+        raise NotImplementedError
+
+    def synthesize(self, labels: tf.Tensor, keys: Keys, from_prior: bool = False) -> Generated:
+        """One try at an example of each label, from typical logits or from the output prior."""
+        raise NotImplementedError
+
+    def log_likelihood(self, x: Any) -> tf.Tensor:
+        """log p(x) in nats [B], in the data's units. It is differentiable with respect to `x`."""
+        answer = self.answer(x)
+        if tf.executing_eagerly() and not np.all(answer["converged"]):
+            self.check_weights()
+        return answer["log_likelihood"]
+
+    def reconstruct(
+        self,
+        x: Any,
+        layer: int | None = None,
+        random_layers: int | Collection[int] = 0,
+        seed: int = 0,
+    ) -> np.ndarray:
+        """Rebuilds each row from its hidden values at `layer` (1 is the first, None the last).
+
+        Each layer takes the centroid of the inputs that give its values, except that the top
+        `random_layers` of them, or those whose numbers are listed, take a random one. A row for
+        which there is no such input is NaN.
+        """
+        one_batch = partial(self.reconstruct_batch, layer=layer, random_layers=random_layers, seed=seed)
+        return self.in_chunks(tf.function(one_batch, autograph=False), self.as_batch(x)).x.numpy()
+
+    def sample(
+        self, count: int, seed: int = 0, label: str | None = None, start: int = 0
+    ) -> np.ndarray:
+        """Random examples of class `label`, or of any. Row i is `from_seed(seed·2³² + start + i)`."""
+        index = None if label is None else self.classes.index(choice("class", label, self.classes))
+        one_batch = partial(self.graph(self.from_seed), label=index)
+        return self.in_chunks(one_batch, row_seeds(seed, count, start))["sample"].numpy()
+
+    def from_seed(self, seeds: tf.Tensor, label: int | None = None) -> dict[str, tf.Tensor]:
+        """A row that finds no way to the input tries again. One that never does is all zeros."""
+        keys = Keys.from_seeds(seeds)
+        labels = self._labels(keys) if label is None else tf.fill(tf.shape(seeds), label)
+
+        def retry(attempt: tf.Tensor, x: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            new = self.synthesize(labels, keys.fold(attempt))
+            return attempt + 1, where_rows(new.found & ~found, new.x, x), found | new.found
+
+        _, x, found = tf.while_loop(
+            lambda attempt, _, found: (attempt < _ATTEMPTS) & ~tf.reduce_all(found),
+            retry,
+            (0, tf.zeros([tf.size(seeds), *self.example_shape], self.dtype), labels < 0),
+            shape_invariants=(tf.TensorShape([]), tf.TensorShape([None, *self.example_shape]), tf.TensorShape([None])),
+        )
+        if isinstance(self.preprocessor, Pixels):
+            x = tf.saturate_cast(tf.round(x), tf.uint8)
+        return {"sample": x, "label": tf.gather(list(self.classes), labels), "converged": found}
+
+    def sampling_efficiency(self, count: int = 256, seed: int = 0) -> float:
+        """ε: the share of draws from the output prior that reach the input.
+
+        The likelihood takes ε as 1, so it is too low by −log ε.
+        """
+        keys = Keys.for_rows(seed, count)
+        return float(np.mean(self.graph(self._reaches_input)(keys.state)))
+
+    def _reaches_input(self, state: tf.Tensor) -> tf.Tensor:
+        return self.synthesize(self._labels(Keys(state)), Keys(state), from_prior=True).found
+
+    def _labels(self, keys: Keys) -> tf.Tensor:
+        return keys.fold("label").integers(len(self.classes))
+
+
+def where_rows(condition: tf.Tensor, x: tf.Tensor, y: tf.Tensor | float) -> tf.Tensor:
+    return tf.where(tf.reshape(condition, [-1] + [1] * (x.shape.rank - 1)), x, y)

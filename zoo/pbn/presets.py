@@ -1,0 +1,174 @@
+"""The PBN's settings, and networks that size themselves for the data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from zoo.data.log_mel import PAPER_FRAMES
+from zoo.errors import InputError
+from zoo.pbn import activations
+from zoo.pbn.layers import Conv, Dense, Projection
+from zoo.recognizer import RecognizerSettings
+from zoo.settings import find_preset
+from zoo.tasks import Task
+
+
+@dataclass(frozen=True)
+class PBNSettings(RecognizerSettings):
+    c: float = 50.0
+    """The output prior's C: 0 is purely generative, and more is more discriminative."""
+    pretrain_steps: int = 0
+    pretrain_rate: float = 3e-3
+    dropout: Sequence[float] = ()
+    """For the class loss, on the outputs of the first layers."""
+    class_loss_per_c: float = 0.0
+    """Times C, the weight that the class loss keeps beside the likelihood."""
+    random_layers: int = 2
+    """How many of the top layers synthesis passes at random. It takes centroids below them."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("c", 0 <= self.c < math.inf, "0 or more")
+        self.require("pretrain_steps", self.pretrain_steps >= 0, "0 or more")
+
+    @property
+    def total_steps(self) -> int:
+        return self.pretrain_steps + self.steps
+
+
+@dataclass(frozen=True)
+class PBNPreset(PBNSettings, Task):
+    """With no `widths`, the network is sized from the data."""
+
+    convolutions: Sequence[tuple[tuple[int, ...], tuple[int, ...]]] = ()
+    """The kernel size and strides of the first layers. Dense layers follow."""
+    activation: str = "hyperbola"
+    linear_layers: int = 0
+    fitted_references: bool = True
+
+    def arguments(
+        self, classes: Sequence[str] | None, example_shape: Sequence[int] | None
+    ) -> dict[str, Any]:
+        """What the PBN's constructor takes."""
+        classes, example_shape = self.problem(classes, example_shape)
+        return {
+            "projections": self.projections(len(classes), example_shape),
+            "classes": classes,
+            "example_shape": example_shape,
+            "standardize": {"audio": "whole", "images": "pixels", "vectors": "columns"}[self.kind],
+            "preprocessor": self.preprocessor(),
+            **PBNSettings.pick(asdict(self)),
+        }
+
+    def projections(self, classes: int, example_shape: Sequence[int]) -> list[Projection]:
+        widths = self.widths or self._sized_widths(classes, math.prod(example_shape))
+        prior = "uniform" if self.kind == "images" else "gaussian"
+        layers: list[Projection] = []
+        for depth, width in enumerate([*widths, classes]):
+            hidden = self.linear_layers <= depth < len(widths)
+            activation = self.activation if hidden else "linear"
+            options = {"prior": prior, "reference": self._reference(prior), "name": f"layer_{depth + 1}"}
+            if depth < min(len(self.convolutions), len(widths)):
+                kernel_size, strides = self.convolutions[depth]
+                if depth == 0 and self.kind == "audio":
+                    kernel_size, strides = _for_length(kernel_size, strides, example_shape[0])
+                layers.append(Conv(width, kernel_size, strides, activation, **options))
+            else:
+                layers.append(Dense(width, activation, **options))
+            prior = activations.get(activation).prior.name
+        return layers
+
+    def _reference(self, prior: str) -> str:
+        if prior == "uniform":
+            return "standard"
+        return "fitted" if prior == "gaussian" and self.fitted_references else "scaled"
+
+    def _sized_widths(self, classes: int, size: int) -> list[int]:
+        if self.default_widths:
+            # The last hidden layer needs room for more values than there are classes.
+            *lower, last = self.default_widths
+            return [*lower, max(last, classes + classes // 2)]
+        if size <= classes:
+            raise InputError(
+                f"A PBN needs more columns than classes, and the data has {size} and {classes}."
+            )
+        first = min(size - 1, max(128, 2 * classes))
+        return [width for width in (first, min(first - 1, max(32, first // 2))) if width > classes]
+
+
+def _for_length(
+    kernel_size: Sequence[int], strides: Sequence[int], frames: int
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Stretches a convolution along time, to have as many positions as on the paper's window."""
+    positions = (PAPER_FRAMES - kernel_size[0]) // strides[0] + 1
+    stride = max(1, math.floor(strides[0] * frames / PAPER_FRAMES))
+    return (max(frames - (positions - 1) * stride, 1), *kernel_size[1:]), (stride, *strides[1:])
+
+
+_SPEECH = PBNPreset(
+    kind="audio",
+    data="tfds:speech_commands_all_words",
+    batch_size=128,
+    default_widths=(24, 32, 64),
+    convolutions=(((9,), (3,)), ((3,), (2,))),
+    augment=True,
+    one_against_all=True,
+    dropout=(0.05, 0.05, 0.05),
+    pretrain_steps=5000,
+    steps=3000,
+    learning_rate=2e-3,
+    class_loss_per_c=2.0,
+    random_layers=3,
+)
+PAPER_SPEECH = PBNPreset(
+    kind="audio",
+    data=_SPEECH.data,
+    batch_size=100,
+    default_widths=(36, 100, 32, 16),
+    convolutions=(((21, 16), (6, 4)),),
+    activation="truncated_gaussian",
+    linear_layers=1,
+    fitted_references=False,
+    dropout=(0.2, 0.1, 0.1),
+    l2=1e-3,
+    c=2000.0,
+    pretrain_steps=2000,
+    pretrain_rate=1e-3,
+    steps=3000,
+    learning_rate=1e-3,
+)
+_MNIST = PBNPreset(
+    kind="images",
+    data="tfds:mnist",
+    default_classes=tuple("0123456789"),
+    batch_size=64,
+    default_widths=(96, 64, 32),
+    augment=True,
+    one_against_all=True,
+    pretrain_steps=15_000,
+    steps=1000,
+    learning_rate=2e-3,
+    class_loss_per_c=4.0,
+    eval_every=4000,
+    steps_per_call=10,
+)
+_VECTORS = PBNPreset(
+    kind="vectors",
+    one_against_all=True,
+    l2=1e-4,
+    pretrain_steps=1500,
+    steps=1500,
+    class_loss_per_c=0.5,
+    random_layers=3,
+    eval_every=500,
+)
+PRESETS = {
+    "speech": {"tuned": _SPEECH, "paper": PAPER_SPEECH},
+    "mnist": {"tuned": _MNIST},
+    "vectors": {"tuned": _VECTORS},
+}
+
+
+def find(name: str, recipe: str = "tuned", **overrides: Any) -> PBNPreset:
+    return find_preset(PRESETS, name, recipe).override(**overrides)

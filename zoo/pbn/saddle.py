@@ -1,0 +1,218 @@
+"""The density of z = W'x when each element of x is drawn from a prior.
+
+    h solves W'λ(Wh) = z,    a = Wh,    H = W' diag(λ'(a)) W
+    log p0(z) = Σ K(a) − h·z − ½ log det(2πH)
+
+This is the saddle-point approximation. It is exact for the Gaussian prior.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.pbn import priors
+from zoo.pbn.priors import LOG_2PI, Prior
+
+MAX_ITERATIONS = 80
+# Above this many elements (16 MB in float32) the table of outer products stops paying.
+_LARGEST_TABLE = 2**22
+
+
+class Solution(NamedTuple):
+    """One row per input row. Where `converged` is false, the other fields mean nothing."""
+
+    log_density: tf.Tensor
+    h: tf.Tensor
+    converged: tf.Tensor
+
+
+def log_density(w: tf.Tensor, z: tf.Tensor, prior: str) -> tf.Tensor:
+    """log p0(z) [B] for `w` [N, M] and `z` [B, M], differentiable in both.
+
+    A row is NaN where no x in the prior's range gives that z. `solve` reports this as a status.
+    """
+    solution = solve(tf.convert_to_tensor(w), tf.convert_to_tensor(z), priors.get(prior))
+    return tf.where(solution.converged, solution.log_density, float("nan"))
+
+
+def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) -> Solution:
+    """Finds the saddle point of each row. Knowing an `x` that gave `z` saves iterations."""
+    if prior is priors.GAUSSIAN:
+        return _solve_gaussian(w, z)
+
+    @tf.custom_gradient
+    def implicit(w: tf.Tensor, z: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
+        rows = _Rows(w)
+        start = tf.zeros_like(z) if x is None else _first_guess(rows, x, prior)
+        point = _newton(rows, z, prior, start)
+        h = point.h + point.step
+        value = point.objective - half_log_det(point.cholesky) - w.shape[1] * LOG_2PI / 2
+        converged = point.decrement <= _tolerance(z.dtype)
+
+        def gradient(upstream: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            # A failed row stands at a harmless point with no weight, so it spoils no other.
+            identity = tf.eye(w.shape[1], dtype=w.dtype)
+            safe_h = tf.where(converged[:, None], h, 0)
+            cholesky = tf.where(converged[:, None, None], point.cholesky, identity)
+            return _gradient(rows, safe_h, cholesky, prior, tf.where(converged, upstream, 0))
+
+        return (value, h, tf.cast(converged, z.dtype)), gradient
+
+    value, h, converged = implicit(w, z)
+    return Solution(value, tf.stop_gradient(h), converged > 0)
+
+
+def _solve_gaussian(w: tf.Tensor, z: tf.Tensor) -> Solution:
+    """Here H = W'W is one matrix, factorised once for the whole batch."""
+
+    @tf.custom_gradient
+    def closed_form(w: tf.Tensor, z: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
+        gram = tf.matmul(w, w, transpose_a=True)
+        cholesky = tf.linalg.cholesky(gram)
+        whitener = invert_triangle(cholesky)
+        white = tf.matmul(z, whitener, transpose_b=True)
+        value = tf.reduce_sum(priors.GAUSSIAN.log_prob(white), axis=1) - half_log_det(cholesky)
+        h = white @ whitener
+        # Rounding can let a singular matrix through the factorisation, with a pivot near zero.
+        pivots = tf.linalg.diag_part(cholesky) ** 2 / tf.linalg.diag_part(gram)
+        full_rank = tf.reduce_all(pivots > 10 * np.finfo(w.dtype.as_numpy_dtype).eps)
+
+        def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            weighted = upstream[:, None] * h
+            inverse = tf.matmul(whitener, whitener, transpose_a=True)
+            inner = tf.matmul(h, weighted, transpose_a=True) - tf.reduce_sum(upstream) * inverse
+            return w @ inner, -weighted
+
+        return (tf.where(full_rank, value, float("nan")), h), gradient
+
+    value, h = closed_form(w, z)
+    return Solution(value, tf.stop_gradient(h), tf.math.is_finite(value))
+
+
+def half_log_det(cholesky: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.math.log(tf.linalg.diag_part(cholesky)), axis=-1)
+
+
+def invert_triangle(lower: tf.Tensor) -> tf.Tensor:
+    return tf.linalg.triangular_solve(lower, tf.eye(lower.shape[-1], dtype=lower.dtype))
+
+
+class _Rows:
+    """Products with the rows w_i of W, for a batch at a time.
+
+    For a narrow layer, a table of the rows' outer products makes each one matrix product.
+    """
+
+    def __init__(self, w: tf.Tensor) -> None:
+        self.w = w
+        n, self.m = w.shape
+        fits = n * self.m**2 <= _LARGEST_TABLE
+        self.table = tf.reshape(w[:, :, None] * w[:, None, :], [n, -1]) if fits else None
+
+    def hessian(self, d: tf.Tensor) -> tf.Tensor:
+        """W' diag(d) W for each row of `d`."""
+        if self.table is None:
+            return (d[:, None, :] * tf.transpose(self.w)) @ self.w
+        return tf.reshape(d @ self.table, [-1, self.m, self.m])
+
+    def quadratic_forms(self, matrices: tf.Tensor) -> tf.Tensor:
+        """w_i' A w_i for each matrix A, [B, N]."""
+        if self.table is None:
+            return tf.reduce_sum((self.w @ matrices) * self.w, axis=-1)
+        return tf.matmul(tf.reshape(matrices, [-1, self.m**2]), self.table, transpose_b=True)
+
+    def weighted_products(self, d: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
+        """Σ diag(d) W A over the batch, [N, M]."""
+        if self.table is None:
+            return tf.reduce_sum(d[:, :, None] * (self.w @ matrices), axis=0)
+        summed = tf.matmul(d, tf.reshape(matrices, [-1, self.m**2]), transpose_a=True)
+        return tf.reduce_sum(tf.reshape(summed, [-1, self.m, self.m]) * self.w[:, None, :], axis=-1)
+
+
+class _Point(NamedTuple):
+    h: tf.Tensor
+    objective: tf.Tensor
+    cholesky: tf.Tensor
+    step: tf.Tensor
+    decrement: tf.Tensor
+
+
+def _tolerance(dtype: tf.DType) -> float:
+    """The squared Newton decrement at which a row stops. Its root bounds the error in nats."""
+    return 1e-16 if dtype == tf.float64 else 1e-6
+
+
+def _solve_with(cholesky: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    return tf.linalg.cholesky_solve(cholesky, right[:, :, None])[:, :, 0]
+
+
+def _first_guess(rows: _Rows, x: tf.Tensor, prior: Prior) -> tf.Tensor:
+    """One reweighted least-squares step from the tilts of x, as a generalised linear model starts."""
+    a = prior.rough_tilt(x)
+    k = prior.cumulants(a)
+    cholesky = tf.linalg.cholesky(rows.hessian(k.variance))
+    h = _solve_with(cholesky, (k.variance * a + x - k.mean) @ rows.w)
+    return tf.where(tf.reduce_all(tf.math.is_finite(h), axis=1, keepdims=True), h, 0)
+
+
+def _newton(rows: _Rows, z: tf.Tensor, prior: Prior, start: tf.Tensor) -> _Point:
+    """Minimises the convex Σ K(Wh) − h·z. Each row shortens its own steps and stops by itself."""
+
+    def visit(h: tf.Tensor) -> _Point:
+        k = prior.cumulants(tf.matmul(h, rows.w, transpose_b=True))
+        cholesky = tf.linalg.cholesky(rows.hessian(k.variance))
+        residual = z - k.mean @ rows.w
+        step = _solve_with(cholesky, residual)
+        objective = tf.reduce_sum(k.value, axis=1) - tf.reduce_sum(h * z, axis=1)
+        return _Point(h, objective, cholesky, step, tf.reduce_sum(residual * step, axis=1))
+
+    def searching(point: _Point, length: tf.Tensor) -> tf.Tensor:
+        return (point.decrement > _tolerance(z.dtype)) & (length > 1e-9)
+
+    def iterate(point: _Point, length: tf.Tensor) -> tuple[_Point, tf.Tensor]:
+        trial = visit(point.h + length[:, None] * point.step)
+        # Near the solution, rounding hides the objective's fall but not the decrement's.
+        closer = (point.decrement < 1) & (trial.decrement < point.decrement)
+        lower = (trial.objective < point.objective) & tf.math.is_finite(trial.decrement)
+        accept = (lower | closer) & searching(point, length)
+
+        def choose(new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
+            return tf.where(tf.reshape(accept, [-1] + [1] * (new.shape.rank - 1)), new, old)
+
+        next_length = tf.where(accept, tf.minimum(4 * length, 1), length / 4)
+        return tf.nest.map_structure(choose, trial, point), next_length
+
+    first = visit(start)
+    point, _ = tf.while_loop(
+        lambda point, length: tf.reduce_any(searching(point, length)),
+        iterate,
+        (first, tf.ones_like(first.decrement)),
+        maximum_iterations=MAX_ITERATIONS,
+    )
+    return point
+
+
+def _gradient(
+    rows: _Rows, h: tf.Tensor, cholesky: tf.Tensor, prior: Prior, upstream: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Implicit differentiation at the solution, so no iteration is kept in memory.
+
+    With m, d, e = λ, λ', λ'' at a,  u_i = −½ e_i w_i'H⁻¹w_i  and  v = H⁻¹W'u:
+
+        ∂/∂z = v − h
+        ∂/∂W = (m + u − d∘Wv) h' − m v' − diag(d) W H⁻¹
+    """
+    w, weight = rows.w, upstream[:, None]
+    _, m, d, e = prior.cumulants(tf.matmul(h, w, transpose_b=True))
+    whitener = invert_triangle(cholesky)
+    inverse = tf.matmul(whitener, whitener, transpose_a=True)
+    u = -e * rows.quadratic_forms(inverse) / 2
+    v = tf.reduce_sum(inverse * (u @ w)[:, None, :], axis=-1)
+    by_w = (
+        tf.matmul(m + u - d * tf.matmul(v, w, transpose_b=True), weight * h, transpose_a=True)
+        - tf.matmul(m, weight * v, transpose_a=True)
+        - rows.weighted_products(weight * d, inverse)
+    )
+    return by_w, weight * (v - h)

@@ -1,0 +1,72 @@
+"""Opens a model by any of its names, and saves one whole or not at all."""
+
+import os
+import zipfile
+from pathlib import Path
+
+import keras
+
+from zoo.errors import InputError
+from zoo.files import atomic_write
+from zoo.model import Model
+
+PRETRAINED = Path(__file__).with_name("pretrained")
+
+
+def pretrained_names() -> list[str]:
+    return sorted(path.stem for path in PRETRAINED.glob("*.keras"))
+
+
+def locate(model: str | os.PathLike) -> Path:
+    """The .keras file of a run folder, of a pretrained name, or that file itself."""
+    path = Path(model)
+    if (path / "config.json").is_file():
+        if not (path / "model.keras").is_file():
+            raise InputError(f"The run {path} has no model.keras yet. Train it further.")
+        return path / "model.keras"
+    if path.is_file():
+        return path
+    if str(model) in pretrained_names():
+        return PRETRAINED / f"{model}.keras"
+    raise InputError(
+        f"{model} is not a run folder, a .keras file or a pretrained model "
+        f"({', '.join(pretrained_names())})."
+    )
+
+
+def load(model: str | os.PathLike, compile: bool = True) -> Model:
+    """Opens a run folder, a .keras file or a pretrained name, in Keras's safe mode."""
+    path = locate(model)
+    if not is_whole(path):
+        raise InputError(f"{path} is not a .keras file, or it is damaged.")
+    try:
+        loaded = keras.saving.load_model(path, compile=compile)
+    except (TypeError, ValueError) as error:
+        raise _innermost(error, path) from error
+    if not isinstance(loaded, Model):
+        raise InputError(
+            f"{path} holds a {type(loaded).__name__}, which is not one of the zoo's models. "
+            "zoo.PBN.from_classifier and zoo.D2GAN take Keras networks."
+        )
+    return loaded
+
+
+def save(model: keras.Model, path: Path) -> None:
+    with atomic_write(path) as partial:
+        model.save(partial)
+
+
+def is_whole(path: Path) -> bool:
+    """Whether every part of a .keras file matches its checksum."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None and "config.json" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+def _innermost(error: BaseException, path: Path) -> InputError:
+    """Keras wraps an error once for each layer that holds the culprit, with its whole config."""
+    while error.__context__ is not None:
+        error = error.__context__
+    return InputError(f"{path} can't be opened. {str(error).splitlines()[0]}")
