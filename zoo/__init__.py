@@ -10,4 +10,15 @@ from zoo.errors import InputError
 from zoo.pbn import PBN, Bank
 from zoo.storage import load
 
-__all__ = ["D2GAN", "GAN", "PBN", "Bank", "Classifier", "InputError", "UnrolledGAN", "load", "metrics", "pbn"]
+__all__ = [
+    "D2GAN",
+    "GAN",
+    "PBN",
+    "Bank",
+    "Classifier",
+    "InputError",
+    "UnrolledGAN",
+    "load",
+    "metrics",
+    "pbn",
+]

@@ -1,6 +1,6 @@
 """What every model in the zoo has in common, and what a training loop may rely on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
@@ -75,6 +75,14 @@ class Model(keras.Model):
     def optimized_weights(self) -> list[keras.Variable]:
         return self.trainable_weights
 
+    def training_state(self) -> list[keras.Variable]:
+        """Every variable that the next step depends on."""
+        return [*self.weights, *self.optimizer.variables]
+
+    def init_from(self, source: "Model") -> None:
+        """Starts from as many of a trained model's weights as fit this one."""
+        raise NotImplementedError
+
     def fit(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Keras's `fit`, with `adapt` before a model's first step and `finalize` at the end.
 
@@ -85,9 +93,7 @@ class Model(keras.Model):
         train = validation = self.examples(x, y)
         given = kwargs.get("validation_data")
         if held_out := kwargs.pop("validation_split", 0):
-            train_rows, validation_rows = np.split(
-                np.arange(len(train)), [int(len(train) * (1 - held_out))]
-            )
+            train_rows, validation_rows = np.split(np.arange(len(train)), [int(len(train) * (1 - held_out))])
             train, validation = train.subset(train_rows), train.subset(validation_rows)
             kwargs["validation_data"] = _arrays(validation)
         elif given is not None:
@@ -160,10 +166,21 @@ class _Graphs:
 
     def of(self, method: Callable) -> Callable:
         if method.__name__ not in self._traced:
-            self._traced[method.__name__] = tf.function(
-                method, autograph=False, reduce_retracing=True
-            )
+            self._traced[method.__name__] = tf.function(method, autograph=False, reduce_retracing=True)
         return self._traced[method.__name__]
+
+
+def copy_layers(targets: Sequence[keras.Layer], sources: Sequence[keras.Layer]) -> None:
+    def shapes(layers: Sequence[keras.Layer]) -> list[tuple[int, ...]]:
+        return [tuple(weight.shape) for layer in layers for weight in layer.weights]
+
+    if shapes(targets) != shapes(sources):
+        raise InputError(
+            "The model of --init_from has other layers than this one. "
+            "Use the preset, recipe and sizes that it was trained with."
+        )
+    for target, source in zip(targets, sources, strict=True):
+        target.set_weights(source.get_weights())
 
 
 def _arrays(examples: Examples) -> tuple[np.ndarray, np.ndarray | None]:

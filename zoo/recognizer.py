@@ -99,9 +99,7 @@ class Recognizer(Model):
         kept = tf.nest.map_structure(lambda field: None if field is None else field[keep], results)
         return kept, examples.labels[keep]
 
-    def training_rows(
-        self, x: tf.Tensor, labels: tf.Tensor, keys: Keys
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    def training_rows(self, x: tf.Tensor, labels: tf.Tensor, keys: Keys) -> tuple[tf.Tensor, tf.Tensor]:
         """The batch that the class loss sees."""
         if not self.settings.augment:
             return x, labels

@@ -41,8 +41,7 @@ class Standardize(keras.layers.Layer):
         constant = deviation <= 1e-7 * np.abs(mean)
         if constant.any():
             log.warning(
-                "Columns %s never change in the training data. Other values there will count as "
-                "out of set.",
+                "Columns %s never change in the training data. Other values there will count as out of set.",
                 np.flatnonzero(constant).tolist(),
             )
         self.offset.assign(np.broadcast_to(mean, self.offset.shape))

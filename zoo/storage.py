@@ -17,9 +17,14 @@ def pretrained_names() -> list[str]:
     return sorted(path.stem for path in PRETRAINED.glob("*.keras"))
 
 
+def card(name: str) -> str:
+    """A pretrained model's data, command, scores and limits."""
+    return (PRETRAINED / f"{name}.md").read_text(encoding="utf-8")
+
+
 def locate(model: str | os.PathLike) -> Path:
     """The .keras file of a run folder, of a pretrained name, or that file itself."""
-    path = Path(model)
+    path = Path(model).expanduser()
     if (path / "config.json").is_file():
         if not (path / "model.keras").is_file():
             raise InputError(f"The run {path} has no model.keras yet. Train it further.")
@@ -29,8 +34,7 @@ def locate(model: str | os.PathLike) -> Path:
     if str(model) in pretrained_names():
         return PRETRAINED / f"{model}.keras"
     raise InputError(
-        f"{model} is not a run folder, a .keras file or a pretrained model "
-        f"({', '.join(pretrained_names())})."
+        f"{model} is not a run folder, a .keras file or a pretrained model ({', '.join(pretrained_names())})."
     )
 
 

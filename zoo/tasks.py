@@ -25,8 +25,7 @@ class Task(RunDefaults):
             return Pixels(28, 28, 1) if self.kind == "images" else None
         if not _SHORTEST_CLIP <= self.clip_seconds <= _LONGEST_CLIP:
             raise InputError(
-                f"--clip_seconds must be from {_SHORTEST_CLIP} to {_LONGEST_CLIP}, "
-                f"not {self.clip_seconds}."
+                f"--clip_seconds must be from {_SHORTEST_CLIP} to {_LONGEST_CLIP}, not {self.clip_seconds}."
             )
         return LogMel(frames_for(self.clip_seconds))
 

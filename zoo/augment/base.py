@@ -18,9 +18,7 @@ class Augmenter:
         """A change as strong as it can be while keeping the class."""
         return x
 
-    def add_impostors(
-        self, x: tf.Tensor, labels: tf.Tensor, keys: Keys
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    def add_impostors(self, x: tf.Tensor, labels: tf.Tensor, keys: Keys) -> tuple[tf.Tensor, tf.Tensor]:
         """Turns some rows into examples of no class, with the label −1."""
         return x, labels
 

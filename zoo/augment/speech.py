@@ -42,9 +42,7 @@ class SpeechAugmenter(Augmenter):
         masked = distance < keys.fold("mask width").uniform(_PER_ROW, -0.5, 1.5)
         return tf.where(masked, tf.reduce_mean(x, axis=2, keepdims=True), x)
 
-    def add_impostors(
-        self, x: tf.Tensor, labels: tf.Tensor, keys: Keys
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    def add_impostors(self, x: tf.Tensor, labels: tf.Tensor, keys: Keys) -> tuple[tf.Tensor, tf.Tensor]:
         """Words played backwards, with displaced formants or half replaced, and mere sounds."""
         neighbour = replicas.rows(x)
         other = tf.gather(tf.roll(replicas.gather(x), 1, axis=0), neighbour)

@@ -10,7 +10,9 @@ from zoo import replicas
 from zoo.calibration import Scores
 from zoo.classifier import presets
 from zoo.data.examples import Examples
+from zoo.errors import InputError
 from zoo.keyed import Keys
+from zoo.model import Model, copy_layers
 from zoo.recognizer import Recognizer
 from zoo.standardize import Standardize
 
@@ -34,10 +36,25 @@ class Classifier(Recognizer):
 
     @classmethod
     def from_preset(
-        cls, name: str, recipe: str = "tuned", classes: Sequence[str] | None = None, **overrides: Any
+        cls,
+        name: str,
+        recipe: str = "tuned",
+        classes: Sequence[str] | None = None,
+        **overrides: Any,
     ) -> "Classifier":
         """An untrained network. `overrides` are fields of `ClassifierPreset`."""
         return cls(**presets.find(name, recipe, **overrides).arguments(classes))
+
+    def init_from(self, source: Model) -> None:
+        """Takes the hidden layers of a classifier, or of a mixture's. The same classes bring the top too."""
+        source = getattr(source, "classifier", None) or source
+        if not isinstance(source, Classifier):
+            raise InputError(f"--init_from must be a classifier, not a {type(source).__name__}.")
+        end = None if source.classes == self.classes else -1
+        copy_layers(
+            [self.standardize, *self.network.layers[:end]],
+            [source.standardize, *source.network.layers[:end]],
+        )
 
     def adapt(self, train: Examples) -> None:
         self.standardize.adapt(train)
@@ -66,4 +83,8 @@ class Classifier(Recognizer):
         return tf.cast(x, tf.float32)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "network": self.network, "standardize": self.standardize.mode}
+        return {
+            **super().get_config(),
+            "network": self.network,
+            "standardize": self.standardize.mode,
+        }

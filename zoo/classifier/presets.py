@@ -7,7 +7,8 @@ from typing import Any
 import keras
 from keras import layers
 
-from zoo.pbn.presets import PAPER_SPEECH, PRESETS as PBN_PRESETS
+from zoo.pbn.presets import PAPER_SPEECH
+from zoo.pbn.presets import PRESETS as PBN_PRESETS
 from zoo.recognizer import RecognizerSettings
 from zoo.settings import find_preset
 from zoo.tasks import Task
@@ -18,9 +19,11 @@ class ClassifierPreset(RecognizerSettings, Task):
     like_paper_pbn: bool = False
     """Use the layers of the paper's PBN, as its own comparison does."""
 
-    def arguments(self, classes: Sequence[str] | None) -> dict[str, Any]:
+    def arguments(
+        self, classes: Sequence[str] | None, example_shape: Sequence[int] | None = None
+    ) -> dict[str, Any]:
         """What the classifier's constructor takes."""
-        classes, shape = self.problem(classes, None)
+        classes, shape = self.problem(classes, example_shape)
         if self.like_paper_pbn:
             body = self._paper_layers(len(classes), shape)
         else:
@@ -66,6 +69,7 @@ _MNIST = ClassifierPreset(
     steps=10_000,
     learning_rate=3e-3,
     steps_per_call=20,
+    gains_from_bfloat16=True,
 )
 _SPEECH = ClassifierPreset(
     kind="audio",

@@ -1,6 +1,7 @@
 """What D2GAN and its baselines share: the players, the averaged generator and sampling."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
@@ -12,12 +13,11 @@ from zoo import replicas
 from zoo.augment.photos import disguise
 from zoo.d2gan import presets
 from zoo.d2gan.objective import Logits
-from zoo.d2gan.presets import GANSettings
+from zoo.d2gan.presets import GANPreset, GANSettings
 from zoo.data.examples import Examples
-from zoo.data.pixels import Pixels
 from zoo.errors import InputError
 from zoo.keyed import Keys, row_seeds
-from zoo.model import Model
+from zoo.model import Model, copy_layers
 from zoo.schedule import CosinePhases
 
 # Sampling works on about this many output values at a time, which bounds its memory.
@@ -50,7 +50,7 @@ class Adversarial(Model):
             raise InputError("The generator has no keras.Input, so pass noise_size too.")
         self.noise_size = noise_size or generator.input_shape[-1]
         self.generator, self.discriminators = generator, list(discriminators)
-        fake = generator(tf.zeros([1, self.noise_size]))
+        fake = generator(keras.Input((self.noise_size,)))
         self.example_shape = tuple(fake.shape[1:])
         for discriminator in discriminators:
             _require_one_logit(discriminator, fake)
@@ -64,10 +64,18 @@ class Adversarial(Model):
     @classmethod
     def from_preset(cls, name: str, recipe: str = "tuned", **overrides: Any) -> Self:
         """An untrained model. `overrides` are fields of `GANPreset`."""
-        preset = presets.find(name, recipe, **overrides)
+        return cls.from_settings(presets.find(name, recipe, **overrides))
+
+    @classmethod
+    def from_settings(cls, preset: GANPreset) -> Self:
         networks, shape = preset.architecture, preset.example_shape
         discriminators = [networks.discriminator(shape) for _ in range(cls.discriminator_count)]
-        return cls(networks.generator(shape), *discriminators, **preset.arguments())
+        return cls(
+            networks.generator(shape),
+            *discriminators,
+            preprocessor=preset.preprocessor(),
+            **GANSettings.pick(asdict(preset)),
+        )
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:
         """Per row: "discriminator_loss", and anything else worth logging."""
@@ -164,6 +172,12 @@ class Adversarial(Model):
             seeds = row_seeds(seed, min(size, count - done), start + done)
             yield self.graph(self.from_seed)(seeds, raw).numpy()
 
+    def init_from(self, source: Model) -> None:
+        if not isinstance(source, Adversarial):
+            raise InputError(f"--init_from must be a generator, not a {type(source).__name__}.")
+        copy_layers([self.generator, *self.discriminators], [source.generator, *source.discriminators])
+        self._move_averages(1.0)
+
     def adapt(self, train: Examples) -> None:
         if np.prod(train.shape) != np.prod(self.example_shape):
             raise InputError(
@@ -230,6 +244,9 @@ class Adversarial(Model):
     def optimized_weights(self) -> list[keras.Variable]:
         return self.generator.trainable_weights
 
+    def training_state(self) -> list[keras.Variable]:
+        return [*super().training_state(), *self.discriminator_optimizer.variables]
+
     def _discriminator_weights(self) -> list[keras.Variable]:
         return [weight for network in self.discriminators for weight in network.trainable_weights]
 
@@ -250,7 +267,7 @@ def _tape(weights: Sequence[keras.Variable]) -> tf.GradientTape:
     return tape
 
 
-def _require_one_logit(discriminator: keras.Model, example: tf.Tensor) -> None:
+def _require_one_logit(discriminator: keras.Model, example: keras.KerasTensor) -> None:
     shape = tuple(discriminator(example).shape[1:])
     last = getattr(discriminator, "layers", [discriminator])[-1:]
     squashed = [getattr(layer, "activation", None) for layer in last]

@@ -58,7 +58,11 @@ class DCGAN(Architecture):
     def generator(self, shape: Sequence[int]) -> keras.Model:
         widths = self._widths(shape)[::-1]
         start = (shape[0] >> len(widths), shape[1] >> len(widths), widths[0])
-        net = [keras.Input((self.noise_size,)), self._dense(math.prod(start)), layers.Reshape(start)]
+        net = [
+            keras.Input((self.noise_size,)),
+            self._dense(math.prod(start)),
+            layers.Reshape(start),
+        ]
         for width in (*widths[1:], shape[2]):
             doubling = layers.Conv2DTranspose(width, self.kernel_size, 2, "same", **self._initializer())
             net += [_batch_norm(), layers.ReLU(), doubling]

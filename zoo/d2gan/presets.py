@@ -1,14 +1,14 @@
 """The settings of D2GAN and its baselines, for each data set of the paper and for a user's images."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected
 from zoo.data.pixels import Pixels
+from zoo.errors import InputError
 from zoo.settings import RunDefaults, Settings, find_preset
 
 GENERATOR_LOSSES = ("paper", "normalized")
-IMAGE_SIZES = (32, 64, 128)
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ class GANPreset(GANSettings, RunDefaults):
     architecture: Architecture = field(default_factory=DCGAN)
     image_size: int = 32
     channels: int = 3
+    columns: int = 2
+    """Of points, where the data are not images."""
 
     @property
     def example_shape(self) -> tuple[int, ...]:
-        return (self.image_size, self.image_size, self.channels) if self.pixels else (2,)
+        return (self.image_size, self.image_size, self.channels) if self.pixels else (self.columns,)
 
-    def arguments(self) -> dict[str, Any]:
-        """What a model's constructor takes, besides its networks."""
-        preprocessor = Pixels(*self.example_shape) if self.pixels else None
-        return {"preprocessor": preprocessor, **GANSettings.pick(asdict(self))}
+    def preprocessor(self) -> Pixels | None:
+        return Pixels(*self.example_shape) if self.pixels else None
 
 
 def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) -> GANPreset:
@@ -101,6 +101,7 @@ _MNIST = GANPreset(
     discriminator_rate=1e-3,
     cosine_decay=True,
     steps_per_call=20,
+    gains_from_bfloat16=True,
 )
 _MNIST_1K = replace(_MNIST, channels=3, steps=15_000)
 _CIFAR_10 = GANPreset(
@@ -112,6 +113,7 @@ _CIFAR_10 = GANPreset(
     discriminator_rate=4e-4,
     eval_every=5000,
     steps_per_call=5,
+    gains_from_bfloat16=True,
 )
 _PHOTOS = {
     "cifar10": _CIFAR_10,
@@ -128,11 +130,27 @@ def _recipes(tuned: GANPreset, networks: Architecture, **changes: Any) -> dict[s
 PRESETS = {
     "ring": _recipes(_RING, _PAPER_POINTS, batch_size=512, steps=25_000),
     "grid": _recipes(_GRID, _PAPER_POINTS, batch_size=512, steps=25_000),
-    "mnist": _recipes(_MNIST, FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu"), steps=50_000, steps_per_call=200, eval_every=5000),
+    "mnist": _recipes(
+        _MNIST,
+        FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu"),
+        steps=50_000,
+        steps_per_call=200,
+        eval_every=5000,
+        gains_from_bfloat16=False,
+    ),
     "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32)),
     **{name: _recipes(preset, DCGAN(width=128)) for name, preset in _PHOTOS.items()},
 }
 
 
-def find(name: str, recipe: str = "tuned", **overrides: Any) -> GANPreset:
-    return find_preset(PRESETS, name, recipe).override(**overrides)
+def find(name: str, recipe: str = "tuned", width: int | None = None, **overrides: Any) -> GANPreset:
+    preset = find_preset(PRESETS, name, recipe).override(**overrides)
+    if "image_size" in overrides and name not in _PHOTOS:
+        raise InputError(f"--image_size is for the presets {', '.join(_PHOTOS)}.")
+    if preset.augment and not preset.pixels:
+        raise InputError("--augment is for images.")
+    if width is None:
+        return preset
+    if not isinstance(preset.architecture, DCGAN):
+        raise InputError("--width is for convolutional networks, and this one is fully connected.")
+    return preset.override(architecture=replace(preset.architecture, width=width))

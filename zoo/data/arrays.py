@@ -38,8 +38,7 @@ def image_shape(shape: tuple[int, ...], name: str) -> tuple[int, ...]:
     """(H, W, C) of an array of images."""
     if len(shape) == 4 and shape[3] > 4 and shape[1] <= 4:
         raise InputError(
-            f"{name} has shape {shape}, with channels first. Move them last: "
-            "x.transpose(0, 2, 3, 1)."
+            f"{name} has shape {shape}, with channels first. Move them last: x.transpose(0, 2, 3, 1)."
         )
     image = (*shape[1:], 1) if len(shape) == 3 else shape[1:]
     if len(image) != 3 or image[2] > 4 or 0 in image:

@@ -64,9 +64,7 @@ def list_folder(folder: str, preprocessor: Preprocessor, *, labelled: bool) -> L
 
     names = [class_name(steps[0]) if len(steps) > 1 else None for steps in below]
     if labelled and not any(names):
-        raise InputError(
-            f"{folder} has no labels. Put each class's files in a subfolder named after it."
-        )
+        raise InputError(f"{folder} has no labels. Put each class's files in a subfolder named after it.")
     # Empty subfolders count, so that a class with no files is noticed.
     classes = sorted_classes(
         class_name(entry.name) for root in roots for entry in _entries(root) if entry.is_dir()

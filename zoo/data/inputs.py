@@ -38,9 +38,7 @@ def read_inputs(
             yield from _file_batches(list(group), preprocessor, batch_size)
 
 
-def _file_batches(
-    paths: list[str], preprocessor: LogMel | Pixels, batch_size: int
-) -> Iterator[InputBatch]:
+def _file_batches(paths: list[str], preprocessor: LogMel | Pixels, batch_size: int) -> Iterator[InputBatch]:
     files = _expand_folders(paths, audio=isinstance(preprocessor, LogMel))
     to_name, to_read = itertools.tee(chunks(files, batch_size))
     for group, prepared in zip(to_name, prepare_files(to_read, preprocessor), strict=True):

@@ -34,9 +34,7 @@ def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
     spectrum = tf.signal.rfft(frames, [window])[..., :_BINS]
     # Powers are averaged, not samples: channels in opposite phase would cancel.
     power = tf.reduce_mean(tf.math.real(spectrum) ** 2 + tf.math.imag(spectrum) ** 2, axis=1)
-    mel = tf.signal.linear_to_mel_weight_matrix(
-        BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2
-    )
+    mel = tf.signal.linear_to_mel_weight_matrix(BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2)
     return tf.matmul(power, mel[: tf.shape(power)[-1]])
 
 

@@ -56,9 +56,7 @@ def load_dataset(
     classes = tuple(classes) if labelled else ()
     labels = labels[usable]
     groups = labels if labelled else np.minimum(labels, 0)
-    parts = assign_parts(
-        split, groups, classes, listing.speakers[usable], listing.parts[usable], source
-    )
+    parts = assign_parts(split, groups, classes, listing.speakers[usable], listing.parts[usable], source)
     rows = np.searchsorted(wanted, np.flatnonzero(usable))
     everything = Examples(prepared.x, rows, labels if labelled else None)
     train, validation, test = (everything.subset(parts == p) for p in (TRAIN, VALIDATION, TEST))

@@ -157,9 +157,7 @@ def _inputs(
             return tf.reshape(tf.cast(example[key], tf.float32), [tf.shape(example[key])[0], -1])
         return tf.image.convert_image_dtype(example[key], tf.uint8, saturate=True)
 
-    marked = tf.data.Dataset.zip(
-        _read(builder, split, {key}), tf.data.Dataset.from_tensor_slices(wanted)
-    )
+    marked = tf.data.Dataset.zip(_read(builder, split, {key}), tf.data.Dataset.from_tensor_slices(wanted))
     # Fetching examples one by one costs more than decoding small ones.
     batches = marked.filter(lambda _, keep: keep).map(values)
     batches = batches.batch(1 if None in feature.shape else 32)

@@ -6,21 +6,15 @@ from numpy.typing import ArrayLike
 from zoo.errors import InputError
 
 
-def as_rows(
-    name: str, values: ArrayLike, width: int | None = None, at_least: int = 1
-) -> np.ndarray:
+def as_rows(name: str, values: ArrayLike, width: int | None = None, at_least: int = 1) -> np.ndarray:
     """`values` as a matrix with a row per sample."""
     rows = np.asarray(values)
     if rows.ndim != 2 or len(rows) < at_least or width not in (None, rows.shape[1]):
-        raise InputError(
-            f"{name} must have shape [N, {width or 'D'}] with N ≥ {at_least}, not {rows.shape}."
-        )
+        raise InputError(f"{name} must have shape [N, {width or 'D'}] with N ≥ {at_least}, not {rows.shape}.")
     return rows
 
 
-def as_finite_rows(
-    name: str, values: ArrayLike, width: int | None = None, at_least: int = 1
-) -> np.ndarray:
+def as_finite_rows(name: str, values: ArrayLike, width: int | None = None, at_least: int = 1) -> np.ndarray:
     rows = as_rows(name, values, width, at_least)
     if not np.isfinite(rows).all():
         raise InputError(f"{name} must be finite, but holds NaN or infinity.")

@@ -15,9 +15,7 @@ def confusion_matrix(labels: ArrayLike, predictions: ArrayLike, classes: int) ->
     return counts.reshape(classes, classes)
 
 
-def expected_calibration_error(
-    probabilities: ArrayLike, labels: ArrayLike, bins: int = 10
-) -> float:
+def expected_calibration_error(probabilities: ArrayLike, labels: ArrayLike, bins: int = 10) -> float:
     """The gap between confidence and accuracy, averaged over samples in bins of equal width.
 
     Confidence is the largest probability of a row. A bin includes its upper edge.

@@ -70,9 +70,7 @@ def _statistics(extractor: Extractor, batches: Iterable[np.ndarray]) -> _Statist
     return _Statistics(features, moments, inception_score(shuffled, SPLITS))
 
 
-def _cached_statistics(
-    extractor: Extractor, real: Callable[[], Iterable[np.ndarray]]
-) -> _Statistics:
+def _cached_statistics(extractor: Extractor, real: Callable[[], Iterable[np.ndarray]]) -> _Statistics:
     path = cache_folder() / "statistics" / f"{extractor.name}-{_pixel_hash(real())}.npz"
     # One name can stand for other weights or another precision. Its answer to an image can't.
     probe, _ = extractor(PROBE_IMAGE)

@@ -81,9 +81,7 @@ class _Builder:
             x = self.conv(x, name)
         return x
 
-    def conv(
-        self, x: KerasTensor, name: str, strides: int = 1, padding: str = "same"
-    ) -> KerasTensor:
+    def conv(self, x: KerasTensor, name: str, strides: int = 1, padding: str = "same") -> KerasTensor:
         kernel, bias = self.folded(name)
         return self.frozen(x, kernel, bias, strides=strides, padding=padding, activation="relu")
 
@@ -102,9 +100,7 @@ class _Builder:
     def max_pool(self, x: KerasTensor) -> KerasTensor:
         return layers.MaxPooling2D(3, strides=2, dtype=self.dtype)(x)
 
-    def frozen(
-        self, x: KerasTensor, kernel: np.ndarray, bias: np.ndarray, **options: object
-    ) -> KerasTensor:
+    def frozen(self, x: KerasTensor, kernel: np.ndarray, bias: np.ndarray, **options: object) -> KerasTensor:
         layer = layers.Conv2D(
             len(bias), kernel.shape[:2], kernel_initializer="zeros", dtype=self.dtype, **options
         )
@@ -115,8 +111,7 @@ class _Builder:
     def folded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A convolution's kernel, in Keras's layout, and bias, with its batch norm folded in."""
         gain, shift, mean, variance = (
-            self.weights[f"{name}.bn.{part}"]
-            for part in ("weight", "bias", "running_mean", "running_var")
+            self.weights[f"{name}.bn.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
         )
         scale = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
         kernel = self.weights[f"{name}.conv.weight"].transpose(2, 3, 1, 0)

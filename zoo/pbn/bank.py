@@ -31,9 +31,7 @@ class Bank(GenerativeRecognizer):
         logits = (1 − mixing)·bank + mixing·(the classifier's log-probabilities)
     """
 
-    def __init__(
-        self, members: Sequence[PBN], classifier: Recognizer | None = None, **kwargs: Any
-    ) -> None:
+    def __init__(self, members: Sequence[PBN], classifier: Recognizer | None = None, **kwargs: Any) -> None:
         first = members[0]
         classes = [name for member in members for name in member.classes]
         _check_compatible(members, classifier, classes)
@@ -47,6 +45,10 @@ class Bank(GenerativeRecognizer):
         self.offsets = self.add_weight((len(classes),), "zeros", trainable=False, name="offsets")
         self.mixing = self.add_weight((), "zeros", trainable=False, name="mixing")
         self.built = True
+
+    @property
+    def depth(self) -> int:
+        return min(member.depth for member in self.members)
 
     def parts(self, x: tf.Tensor) -> tuple[Scores, tf.Tensor]:
         """The members' scores side by side, and the classifier's logits in the same order."""
@@ -117,7 +119,10 @@ class Bank(GenerativeRecognizer):
     def _by_owner(self, labels: tf.Tensor, each: list[Generated]) -> Generated:
         x, found = each[0]
         for first, own in zip(self._first_labels()[1:], each[1:], strict=True):
-            x, found = where_rows(labels >= first, own.x, x), tf.where(labels >= first, own.found, found)
+            x, found = (
+                where_rows(labels >= first, own.x, x),
+                tf.where(labels >= first, own.found, found),
+            )
         return Generated(x, found)
 
     def get_config(self) -> dict[str, Any]:
@@ -132,9 +137,7 @@ def _balanced_terms(members: Scores) -> tf.Tensor:
     return tf.stack([relative, members.evidence], axis=-1)
 
 
-def _check_compatible(
-    members: Sequence[PBN], classifier: Recognizer | None, classes: list[str]
-) -> None:
+def _check_compatible(members: Sequence[PBN], classifier: Recognizer | None, classes: list[str]) -> None:
     if repeated := [name for name, count in Counter(classes).items() if count > 1]:
         raise InputError(f"Each class needs one member of a bank, and {repeated} have several.")
     if classifier is not None and set(classifier.classes) != set(classes):

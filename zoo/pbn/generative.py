@@ -25,6 +25,11 @@ class Generated(NamedTuple):
 class GenerativeRecognizer(Recognizer):
     """A PBN, or several that act as one."""
 
+    @property
+    def depth(self) -> int:
+        """The number of layers that one can reconstruct from."""
+        raise NotImplementedError
+
     def reconstruct_batch(
         self, x: tf.Tensor, layer: int | None = None, random_layers: Any = 0, seed: int = 0
     ) -> Generated:
@@ -57,9 +62,7 @@ class GenerativeRecognizer(Recognizer):
         one_batch = partial(self.reconstruct_batch, layer=layer, random_layers=random_layers, seed=seed)
         return self.in_chunks(tf.function(one_batch, autograph=False), self.as_batch(x)).x.numpy()
 
-    def sample(
-        self, count: int, seed: int = 0, label: str | None = None, start: int = 0
-    ) -> np.ndarray:
+    def sample(self, count: int, seed: int = 0, label: str | None = None, start: int = 0) -> np.ndarray:
         """Random examples of class `label`, or of any. Row i is `from_seed(seed·2³² + start + i)`."""
         index = None if label is None else self.classes.index(choice("class", label, self.classes))
         one_batch = partial(self.graph(self.from_seed), label=index)
@@ -78,7 +81,11 @@ class GenerativeRecognizer(Recognizer):
             lambda attempt, _, found: (attempt < _ATTEMPTS) & ~tf.reduce_all(found),
             retry,
             (0, tf.zeros([tf.size(seeds), *self.example_shape], self.dtype), labels < 0),
-            shape_invariants=(tf.TensorShape([]), tf.TensorShape([None, *self.example_shape]), tf.TensorShape([None])),
+            shape_invariants=(
+                tf.TensorShape([]),
+                tf.TensorShape([None, *self.example_shape]),
+                tf.TensorShape([None]),
+            ),
         )
         if isinstance(self.preprocessor, Pixels):
             x = tf.saturate_cast(tf.round(x), tf.uint8)

@@ -56,9 +56,7 @@ def _gibbs(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys) -> 
     return tf.while_loop(lambda count, _: count < SWEEPS * size, move, (0, tilted.mean))[1]
 
 
-def _chord(
-    x: tf.Tensor, line: tf.Tensor, prior: Prior, height: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
+def _chord(x: tf.Tensor, line: tf.Tensor, prior: Prior, height: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The t for which x + t·line is in range, and its density above `height` times that of x.
 
     Drawing t evenly from there is an exact slice-sampling step.

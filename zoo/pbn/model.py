@@ -12,6 +12,7 @@ from zoo.calibration import Scores
 from zoo.data.examples import Examples
 from zoo.errors import InputError
 from zoo.keyed import Keys
+from zoo.model import Model, copy_layers
 from zoo.pbn import convert, presets
 from zoo.pbn.generative import Generated, GenerativeRecognizer, where_rows
 from zoo.pbn.layers import Projection
@@ -78,10 +79,25 @@ class PBN(GenerativeRecognizer):
         """The PBN that classifies as `classifier` does. `fit` then makes it a good density too."""
         return convert.to_pbn(cls, classifier, classes, settings)
 
+    @property
+    def depth(self) -> int:
+        return len(self.projections)
+
+    def init_from(self, source: Model) -> None:
+        """Takes the hidden layers of a PBN, or of a bank's first. The same classes bring the top too."""
+        source = getattr(source, "members", [source])[0]
+        if not isinstance(source, PBN):
+            raise InputError(f"--init_from must be a PBN or a bank, not a {type(source).__name__}.")
+        end = None if source.classes == self.classes else -1
+        copy_layers(
+            [self.standardize, *self.projections[:end]],
+            [source.standardize, *source.projections[:end]],
+        )
+
     def hidden(self, x: Any, keys: Keys | None = None) -> list[tf.Tensor]:
         """The standardised input and each layer's output. With `keys`, dropout applies."""
         values = [self.standardize(self.as_batch(x))]
-        rates = (*self.settings.dropout, *[0] * len(self.projections))
+        rates = (*self.settings.dropout, *[0] * self.depth)
         for depth, projection in enumerate(self.projections):
             output = projection(values[-1])
             values.append(output if keys is None else keys.fold(depth).dropout(output, rates[depth]))
@@ -112,7 +128,7 @@ class PBN(GenerativeRecognizer):
 
         def as_density() -> tf.Tensor:
             loss = self._negative_log_likelihood(natural, labels)
-            weight = self.settings.class_loss_per_c * self.settings.c
+            weight = self.settings.class_loss_weight
             return loss + weight * as_classifier() if weight else loss
 
         def with_gradients(loss_function: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
@@ -186,7 +202,7 @@ class PBN(GenerativeRecognizer):
     def reconstruct_batch(
         self, x: tf.Tensor, layer: int | None = None, random_layers: Any = 0, seed: int = 0
     ) -> Generated:
-        depth = len(self.projections)
+        depth = self.depth
         layer = depth if layer is None else layer
         if not 1 <= layer <= depth:
             raise InputError(f"--layer must be from 1 to {depth} for this model, not {layer}.")
@@ -196,7 +212,7 @@ class PBN(GenerativeRecognizer):
         return self._backward(top.add_bias(inputs @ top.matrix()), layer, random_layers, keys)
 
     def synthesize(self, labels: tf.Tensor, keys: Keys, from_prior: bool = False) -> Generated:
-        depth = len(self.projections)
+        depth = self.depth
         draw = self.output_prior.draw if from_prior else self.output_prior.draw_typical
         # Whether a draw gets through does not depend on what the first layer then picks.
         random_layers = depth - 1 if from_prior else self.settings.random_layers

@@ -33,6 +33,10 @@ class PBNSettings(RecognizerSettings):
         self.require("pretrain_steps", self.pretrain_steps >= 0, "0 or more")
 
     @property
+    def class_loss_weight(self) -> float:
+        return self.class_loss_per_c * self.c
+
+    @property
     def total_steps(self) -> int:
         return self.pretrain_steps + self.steps
 
@@ -47,9 +51,7 @@ class PBNPreset(PBNSettings, Task):
     linear_layers: int = 0
     fitted_references: bool = True
 
-    def arguments(
-        self, classes: Sequence[str] | None, example_shape: Sequence[int] | None
-    ) -> dict[str, Any]:
+    def arguments(self, classes: Sequence[str] | None, example_shape: Sequence[int] | None) -> dict[str, Any]:
         """What the PBN's constructor takes."""
         classes, example_shape = self.problem(classes, example_shape)
         return {
@@ -68,7 +70,11 @@ class PBNPreset(PBNSettings, Task):
         for depth, width in enumerate([*widths, classes]):
             hidden = self.linear_layers <= depth < len(widths)
             activation = self.activation if hidden else "linear"
-            options = {"prior": prior, "reference": self._reference(prior), "name": f"layer_{depth + 1}"}
+            options = {
+                "prior": prior,
+                "reference": self._reference(prior),
+                "name": f"layer_{depth + 1}",
+            }
             if depth < min(len(self.convolutions), len(widths)):
                 kernel_size, strides = self.convolutions[depth]
                 if depth == 0 and self.kind == "audio":
@@ -90,9 +96,7 @@ class PBNPreset(PBNSettings, Task):
             *lower, last = self.default_widths
             return [*lower, max(last, classes + classes // 2)]
         if size <= classes:
-            raise InputError(
-                f"A PBN needs more columns than classes, and the data has {size} and {classes}."
-            )
+            raise InputError(f"A PBN needs more columns than classes, and the data has {size} and {classes}.")
         first = min(size - 1, max(128, 2 * classes))
         return [width for width in (first, min(first - 1, max(32, first // 2))) if width > classes]
 

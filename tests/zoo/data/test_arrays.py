@@ -70,13 +70,9 @@ def test_an_ambiguous_range_is_warned_of(caplog):
     assert "ambiguous" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "y", [LABELS, LABELS[:, None], LABELS * 1.0, LABELS.astype(str), LABELS.astype("S")]
-)
+@pytest.mark.parametrize("y", [LABELS, LABELS[:, None], LABELS * 1.0, LABELS.astype(str), LABELS.astype("S")])
 def test_every_form_of_label(tmp_path, y):
-    path = save(
-        tmp_path, x_train=IMAGES[:24], y_train=y[:24], X_test=IMAGES[24:] / 255, y_test=y[24:]
-    )
+    path = save(tmp_path, x_train=IMAGES[:24], y_train=y[:24], X_test=IMAGES[24:] / 255, y_test=y[24:])
     dataset = load_dataset(path, PIXELS, labelled=True)
     assert dataset.classes == ("1", "2", "10")
     assert [len(part) for part in splits(dataset)] == [21, 3, 6]

@@ -53,9 +53,7 @@ def test_wav_with_an_extra_chunk_before_its_format(tmp_path):
     clean = Path(save_audio(tmp_path / "clean.wav", word()))
     body = b"WAVE" + b"JUNK" + struct.pack("<I", 28) + bytes(28) + clean.read_bytes()[12:]
     (tmp_path / "a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
-    np.testing.assert_array_equal(
-        model_input(tmp_path / "a.wav", LOG_MEL), model_input(clean, LOG_MEL)
-    )
+    np.testing.assert_array_equal(model_input(tmp_path / "a.wav", LOG_MEL), model_input(clean, LOG_MEL))
 
 
 def turned():

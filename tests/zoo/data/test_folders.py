@@ -73,9 +73,7 @@ def test_speech_commands_lists_win(pets):
 
 def test_train_and_test_folders_are_splits_not_classes(tmp_path):
     for shade in range(12):
-        save_shade(
-            tmp_path / ("train" if shade < 10 else "Test") / f"{shade % 2}/{shade}.png", shade
-        )
+        save_shade(tmp_path / ("train" if shade < 10 else "Test") / f"{shade % 2}/{shade}.png", shade)
     dataset = load(tmp_path)
     assert (dataset.classes, shades(dataset.test)) == (("0", "1"), [10, 11])
 
@@ -171,9 +169,7 @@ def test_batching_mixed_clips_changes_nothing(tmp_path, monkeypatch):
     examples = load_all(str(tmp_path), LOG_MEL, labelled=False, only_test=False)
     for row, path in enumerate(paths):
         samples, rate = soundfile.read(path, dtype="float32")
-        np.testing.assert_allclose(
-            examples.take(row), LOG_MEL(samples[None], rate=rate)[0], atol=1e-3
-        )
+        np.testing.assert_allclose(examples.take(row), LOG_MEL(samples[None], rate=rate)[0], atol=1e-3)
 
 
 @pytest.mark.parametrize(("seconds", "warnings"), [(0.5, 0), (2.0, 2)])

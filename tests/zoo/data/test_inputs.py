@@ -47,9 +47,7 @@ def test_rows_of_several_arrays_tell_which():
 def test_the_wrong_kind_of_file(tmp_path):
     save_shade(tmp_path / "a.png", 0)
     save_audio(tmp_path / "a.wav", word())
-    assert errors(["a.png", "a.wav"], LogMel()) == [
-        "a.png is an image, but this model takes audio."
-    ]
+    assert errors(["a.png", "a.wav"], LogMel()) == ["a.png is an image, but this model takes audio."]
     assert errors(["a.png", "a.wav"], PIXELS) == ["a.wav is audio, but this model takes images."]
     assert "takes vectors" in errors(["a.png"], None)[0]
 

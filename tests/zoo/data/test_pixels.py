@@ -44,9 +44,7 @@ def test_alpha_goes_on_white_like_pillow(mode, channels):
     image = NOISE[..., :channels]
     white = Image.new("RGBA", (80, 48), "white")
     expected = Image.alpha_composite(white, Image.fromarray(image).convert("RGBA")).convert(mode)
-    np.testing.assert_allclose(
-        run(Pixels(48, 80, len(mode)), image), np.atleast_3d(expected), atol=1
-    )
+    np.testing.assert_allclose(run(Pixels(48, 80, len(mode)), image), np.atleast_3d(expected), atol=1)
 
 
 def test_tensorflow_decodes_to_the_same_pixels_in_one_graph(tmp_path):
@@ -61,9 +59,7 @@ def test_tensorflow_decodes_to_the_same_pixels_in_one_graph(tmp_path):
     images |= {"grey.jpg": NOISE[..., 0], "noise.jpg": NOISE[..., :3], "odd.jpg": picture(33, 47)}
     for name, image in images.items():
         path = save_image(tmp_path / name, image)
-        np.testing.assert_array_equal(
-            served(tf.io.read_file(path)), run(layer, read_image(path).values)
-        )
+        np.testing.assert_array_equal(served(tf.io.read_file(path)), run(layer, read_image(path).values))
 
 
 def test_config_round_trip():

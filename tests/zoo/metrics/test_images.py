@@ -40,9 +40,7 @@ def test_streamed_scores_are_those_of_the_whole_sets():
     real, generated = mean_colour(REAL)[0], mean_colour(GENERATED)[0]
     precision, recall = precision_recall(real, generated)
     assert score() == {
-        "fid_50_colour": pytest.approx(
-            frechet_distance(Moments().update(real), Moments().update(generated))
-        ),
+        "fid_50_colour": pytest.approx(frechet_distance(Moments().update(real), Moments().update(generated))),
         "precision_50_colour": precision,
         "recall_50_colour": recall,
         "inception_score_50_colour": pytest.approx(2, abs=1),

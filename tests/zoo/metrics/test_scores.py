@@ -32,9 +32,7 @@ def test_the_mode_score_reduces_to_the_inception_score(rows, label_counts):
 @pytest.mark.parametrize("modes", [1, 300, 1000])
 def test_stacked_modes_of_an_even_spread(modes):
     digits = np.array(list(np.ndindex(10, 10, 10))[-modes:] * 2, np.uint8)
-    assert stacked_modes(digits) == pytest.approx(
-        {"modes": modes, "reverse_kl": np.log(1000 / modes)}
-    )
+    assert stacked_modes(digits) == pytest.approx({"modes": modes, "reverse_kl": np.log(1000 / modes)})
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,70 @@
+"""Writes a generator or an image classifier out of Keras's own layers alone."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+from keras import layers
+
+from export import versions
+from export.saved_model import require_same
+from export.signatures import signatures_of
+from zoo.classifier import Classifier
+from zoo.d2gan import Adversarial
+from zoo.data.pixels import Pixels
+from zoo.errors import InputError
+from zoo.model import Model
+
+
+def export_keras(model: Model, export_dir: str | Path) -> Path:
+    """Publishes `export_dir/<next version>/model.keras`, and returns its path.
+
+    A generator maps noise to the data's units, with pixels as floats from 0 to 255. A classifier
+    maps such pixels to probabilities, in the order of `classes.txt` beside it.
+    """
+    if isinstance(model, Adversarial):
+        plain = _generator(model)
+    elif isinstance(model, Classifier) and isinstance(model.preprocessor, Pixels):
+        plain = _classifier(model)
+    else:
+        raise InputError(
+            "--format=keras is for generators and image classifiers. Export this model as a "
+            "SavedModel, which keras.layers.TFSMLayer opens."
+        )
+
+    def write(folder: Path) -> None:
+        plain.save(folder / "model.keras")
+        if isinstance(model, Classifier):
+            (folder / "classes.txt").write_text("\n".join(model.classes) + "\n", encoding="utf-8")
+        example = signatures_of(model)["serving_default"].example
+        reloaded = keras.saving.load_model(folder / "model.keras")
+        require_same({"output": reloaded(example)}, {"output": model(example)}, "model.keras")
+
+    return versions.publish(Path(export_dir), write) / "model.keras"
+
+
+def _generator(model: Adversarial) -> keras.Model:
+    network = _clone(model.generator)
+    network(keras.Input((model.noise_size,)))
+    network.set_weights([average.numpy() for average in model.averages])
+    to_pixels = [layers.Rescaling(127.5, 127.5)] if model.settings.pixels else []
+    return keras.Sequential([keras.Input((model.noise_size,)), network, *to_pixels])
+
+
+def _classifier(model: Classifier) -> keras.Model:
+    network = _clone(model.network)
+    network.set_weights(model.network.get_weights())
+    offset, scale = model.standardize.offset.numpy(), model.standardize.scale.numpy()
+    return keras.Sequential(
+        [
+            keras.Input(model.example_shape),
+            layers.Normalization((1, 2, 3), offset.tolist(), np.square(scale).tolist()),
+            network,
+            layers.Rescaling(1 / float(model.calibration.temperature.numpy())),
+            layers.Softmax(),
+        ]
+    )
+
+
+def _clone(network: keras.Model) -> keras.Model:
+    return type(network).from_config(network.get_config())

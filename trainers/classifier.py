@@ -1,0 +1,22 @@
+"""Trains an ordinary classifier, to judge generated digits or to mix with PBNs."""
+
+import sys
+
+from absl import flags
+
+from trainers import cli, options
+
+
+def define_flags(define: options.Definer) -> None:
+    options.define_recognizer_training(define, "mnist, speech")
+
+
+def run(values: flags.FlagValues, _: list[str]) -> None:
+    from trainers.recognizer_job import train_recognizer
+    from zoo.classifier import Classifier, presets
+
+    train_recognizer(values, Classifier, presets.find)
+
+
+if __name__ == "__main__":
+    cli.run_command("train classifier", sys.argv[1:])

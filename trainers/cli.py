@@ -1,0 +1,128 @@
+"""`zoo COMMAND`. Flags are parsed before TensorFlow is imported, so help and typos answer at once.
+
+A command is a module with a docstring, `define_flags(define)` and `run(values, arguments)`. It
+imports `zoo` inside `run`.
+"""
+
+import contextlib
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+from typing import NoReturn
+
+from absl import flags
+
+from trainers.options import Definer
+
+COMMANDS = {
+    "list": "trainers.commands.list",
+    "train d2gan": "trainers.d2gan",
+    "train pbn": "trainers.pbn",
+    "train classifier": "trainers.classifier",
+    "combine": "trainers.commands.combine",
+    "evaluate": "trainers.commands.evaluate",
+    "predict": "trainers.commands.predict",
+    "sample": "trainers.commands.sample",
+    "reconstruct": "trainers.commands.reconstruct",
+    "export": "trainers.commands.export",
+}
+_HELP = {"--help", "-h", "help", "--helpfull"}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    name = " ".join(argv[: 2 if argv[:1] == ["train"] else 1])
+    if name in COMMANDS:
+        run_command(name, argv[len(name.split()) :])
+    elif not argv or _HELP.intersection(argv):
+        print(_overview())
+    else:
+        _fail(f"There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
+
+
+def run_command(name: str, argv: Sequence[str]) -> None:
+    command = importlib.import_module(COMMANDS[name])
+    values = flags.FlagValues()
+    command.define_flags(Definer(values))
+    if (_HELP - {"help"}).intersection(argv):
+        listed = "\n".join(_describe(values[flag]) for flag in values)
+        print(f"zoo {name} {_arguments_of(command)}\n\n{command.__doc__}\n\n{listed}".strip())
+        return
+    try:
+        arguments = values([name, *argv])[1:]
+    except flags.Error as error:
+        _fail(f"{error} (See zoo {name} --help.)")
+    if arguments and not _arguments_of(command):
+        _fail(f"zoo {name} takes only flags, such as --name=value, and not {arguments[0]!r}.")
+    if _arguments_of(command) and not arguments:
+        _fail(f"zoo {name} needs {_arguments_of(command)} after its flags.")
+
+    _start_libraries()
+    from zoo.errors import InputError
+
+    try:
+        command.run(values, arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError, FloatingPointError) as error:
+        _fail(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _start_libraries() -> None:
+    """Imports TensorFlow without its banners. Setting TF_CPP_MIN_LOG_LEVEL brings them back."""
+    quiet = "TF_CPP_MIN_LOG_LEVEL" not in os.environ
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with _stderr_closed() if quiet else contextlib.nullcontext():
+        import keras
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
+    # Keras would otherwise rewrite our error messages, adding each layer's arguments.
+    keras.config.disable_traceback_filtering()
+    if quiet:
+        for library in ("tensorflow", "absl"):
+            logging.getLogger(library).setLevel(logging.ERROR)
+    for package in ("zoo", "export", "trainers"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def _stderr_closed() -> Iterator[None]:
+    """TensorFlow's C++ prints its first lines before it reads any log level."""
+    saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(nowhere)
+
+
+def _overview() -> str:
+    summaries = {name: str(importlib.import_module(path).__doc__) for name, path in COMMANDS.items()}
+    lines = [f"  zoo {name:<17}{summary.splitlines()[0]}" for name, summary in summaries.items()]
+    return "\n".join(["D2GAN and the projected belief network.\n", *lines, "\nEach takes --help."])
+
+
+def _arguments_of(command: ModuleType) -> str:
+    return getattr(command, "ARGUMENTS", "")
+
+
+def _describe(flag: flags.Flag) -> str:
+    default = "" if flag.default in (None, False, []) else f" (default: {flag.default})"
+    return f"  --{flag.name}\n{flags.text_wrap(flag.help + default, 100, ' ' * 6)}"
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"zoo: {message}", file=sys.stderr)
+    sys.exit(1)

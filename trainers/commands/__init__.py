@@ -1,0 +1,1 @@
+"""The commands other than training, one to a module."""

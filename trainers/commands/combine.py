@@ -1,0 +1,44 @@
+"""Joins trained PBNs into one bank, or mixes them with an ordinary classifier."""
+
+import json
+from dataclasses import asdict
+
+from absl import flags
+
+from trainers import options
+
+
+def define_flags(define: options.Definer) -> None:
+    define.list("models", None, "The PBNs, each with classes of its own.", required=True)
+    define.string("classifier", None, "An ordinary classifier of all those classes, to mix in.")
+    options.define_data(define, "Its validation part balances the models, so split it as they did.")
+    options.define_split(define)
+    options.define_seed(define)
+    define.string("model_dir", None, "The run folder to write.", required=True)
+
+
+def run(values: flags.FlagValues, _: list[str]) -> None:
+    import zoo
+    from trainers.commands.loading import load_kind
+    from trainers.data_spec import DataSpec
+    from trainers.run_folder import RunFolder
+    from zoo import evaluation, storage
+
+    members = [load_kind(name, zoo.PBN, "--models takes PBNs") for name in values.models]
+    classifier = None
+    if values.classifier:
+        classifier = load_kind(
+            values.classifier, (zoo.Classifier, zoo.PBN), "--classifier takes a classifier"
+        )
+    bank = zoo.Bank(members, classifier)
+    spec = DataSpec.from_flags(values, labelled=True, classes=bank.classes)
+    validation = spec.load(bank.preprocessor).validation
+    parts = {"models": values.models, "classifier": values.classifier}
+    config, folder = {"model": "bank", **parts, "source": asdict(spec)}, RunFolder(values.model_dir)
+    with folder.claimed(config):
+        bank.finalize(validation)
+        folder.write_config(config)
+        storage.save(bank, folder.model_file)
+    error = evaluation.evaluate(bank, validation)["error"]
+    mixing = round(float(bank.mixing.numpy()), 2)
+    print(json.dumps({"model": str(folder.model_file), "mixing": mixing, "validation_error": error}))

@@ -1,0 +1,28 @@
+"""Publishes a model for TF Serving, as DIR/<next version>/."""
+
+import json
+from pathlib import Path
+
+from absl import flags
+
+from trainers import options
+
+
+def define_flags(define: options.Definer) -> None:
+    options.define_model(define)
+    define.string("export_dir", None, "The model's base path in the server.", required=True)
+    define.enum(
+        "format",
+        "saved_model",
+        ["saved_model", "keras"],
+        "keras writes a generator or an image classifier that loads without this package.",
+    )
+
+
+def run(values: flags.FlagValues, _: list[str]) -> None:
+    import export
+    import zoo
+
+    write = export.export_keras if values.format == "keras" else export.export_saved_model
+    path = write(zoo.load(values.model, compile=False), Path(values.export_dir).expanduser())
+    print(json.dumps({"path": str(path)}))

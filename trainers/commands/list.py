@@ -1,0 +1,27 @@
+"""Lists the pretrained models and the presets."""
+
+from absl import flags
+
+from trainers import options
+
+
+def define_flags(define: options.Definer) -> None:
+    define.string("card", None, "Print this pretrained model's card: data, command, scores, limits.")
+
+
+def run(values: flags.FlagValues, _: list[str]) -> None:
+    from zoo import storage
+    from zoo.classifier import presets as classifier
+    from zoo.d2gan import presets as d2gan
+    from zoo.pbn import presets as pbn
+    from zoo.settings import choice
+
+    if values.card:
+        print(storage.card(choice("pretrained model", values.card, storage.pretrained_names())))
+        return
+    print("Pretrained models (--model=NAME; zoo list --card=NAME tells more)")
+    for name in storage.pretrained_names():
+        print(f"  {name:<18}{storage.card(name).splitlines()[2]}")
+    print("\nPresets (zoo train KIND --preset=NAME)")
+    for kind, module in (("d2gan", d2gan), ("pbn", pbn), ("classifier", classifier)):
+        print(f"  {kind:<18}{', '.join(module.PRESETS)}")

@@ -1,0 +1,84 @@
+"""Flags that several commands share. A training flag that is left out takes its preset's value."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from absl import flags
+
+
+class Definer:
+    """`define.integer(...)` is absl's `DEFINE_integer`, on one command's own flags."""
+
+    def __init__(self, values: flags.FlagValues) -> None:
+        self._values = values
+
+    def __getattr__(self, kind: str) -> Callable[..., Any]:
+        return partial(getattr(flags, f"DEFINE_{kind}"), flag_values=self._values)
+
+
+def define_model(define: Definer) -> None:
+    define.string("model", None, "A run folder, a .keras file or a pretrained name.", required=True)
+
+
+def define_seed(define: Definer) -> None:
+    define.integer("seed", 0, "Decides all that is random.", lower_bound=0, upper_bound=2**31 - 1)
+
+
+def define_data(define: Definer, meaning: str) -> None:
+    define.string("data", None, f"A folder, an .npz or .npy file, or tfds:NAME. {meaning}")
+    define.boolean("skip_bad_files", False, "Leave out files that can't be read, and count them.")
+
+
+def define_training(define: Definer, presets: str) -> None:
+    define.string("preset", None, f"One of: {presets}.", required=True)
+    define.string("model_dir", None, "The run folder. Running again resumes it.", required=True)
+    define_data(define, "Without it, the preset's own data set is downloaded.")
+    define.enum("recipe", "tuned", ["tuned", "paper"], "The best that we know, or the paper's.")
+    define.integer("steps", None, "Steps of the main phase. Raise it to extend a run.", lower_bound=0)
+    define.integer("batch_size", None, "Examples in a step, over all devices.", lower_bound=1)
+    define.float("learning_rate", None, "The peak rate of the main phase, or of the generator.")
+    define_seed(define)
+    define.integer("checkpoint_every", None, "Steps between checkpoints.", lower_bound=1)
+    define.integer(
+        "eval_every",
+        None,
+        "Steps between evaluations on validation data. 0 keeps the last model instead of the best.",
+        lower_bound=0,
+    )
+    define.enum(
+        "strategy",
+        "auto",
+        ["auto", "mirrored", "multi_worker"],
+        "auto uses every local GPU, or the CPU. multi_worker reads TF_CONFIG.",
+    )
+    define.enum(
+        "precision",
+        "auto",
+        ["auto", "float32", "mixed_bfloat16"],
+        "auto is mixed for convolutional networks on hardware with bfloat16. Saved models are float32.",
+    )
+    define.string("init_from", None, "A model whose weights to start from.")
+
+
+def define_split(define: Definer) -> None:
+    define.enum("split", "speaker", ["speaker", "random"], "speaker keeps each speaker on one side.")
+    define.integer("train_per_class", None, "At most this many training examples.", lower_bound=1)
+    define.integer("validation_per_class", None, "The same for validation.", lower_bound=1)
+    define.string("validation_data", None, "A source to validate on, in place of a part of --data.")
+
+
+def define_recognizer_training(define: Definer, presets: str) -> None:
+    define_training(define, presets)
+    define_split(define)
+    define.list("classes", [], "The classes to learn, such as no,go. Without it, all.")
+    define.list("widths", None, "The kernels or units of each hidden layer, such as 24,32,64.")
+    define.float("clip_seconds", None, "How much sound the model hears, around the word.")
+
+
+def given(values: flags.FlagValues, *names: str) -> dict[str, Any]:
+    return {name: values[name].value for name in names if values[name].value is not None}
+
+
+def preset_overrides(values: flags.FlagValues, *own: str) -> dict[str, Any]:
+    return given(values, "data", "steps", "batch_size", "learning_rate", "seed", "eval_every", *own)

@@ -1,0 +1,24 @@
+"""Trains a projected belief network: first as a classifier, then on its likelihood."""
+
+import sys
+
+from absl import flags
+
+from trainers import cli, options
+
+
+def define_flags(define: options.Definer) -> None:
+    options.define_recognizer_training(define, "speech, mnist, vectors")
+    define.integer("pretrain_steps", None, "Steps as an ordinary classifier.", lower_bound=0)
+    define.float("c", None, "0 is purely generative, and more is more discriminative.", lower_bound=0)
+
+
+def run(values: flags.FlagValues, _: list[str]) -> None:
+    from trainers.recognizer_job import train_recognizer
+    from zoo.pbn import PBN, presets
+
+    train_recognizer(values, PBN, presets.find, "pretrain_steps", "c")
+
+
+if __name__ == "__main__":
+    cli.run_command("train pbn", sys.argv[1:])

@@ -1,0 +1,85 @@
+"""Runs many training steps in one graph call, on any tf.distribute strategy."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.data.examples import Examples
+from zoo.errors import InputError
+from zoo.model import Model
+
+
+class BatchOrder:
+    """Which examples a step takes: epoch after shuffled epoch, as a function of seed and step."""
+
+    def __init__(self, examples: int, batch_size: int, seed: int) -> None:
+        self.examples, self.batch_size = examples, batch_size
+        self._shuffled = lru_cache(2)(lambda n: np.random.default_rng([seed, n]).permutation(examples))
+
+    def indices(self, first_step: int, steps: int) -> np.ndarray:
+        """[steps, batch_size]"""
+        start, count = first_step * self.batch_size, steps * self.batch_size
+        pieces = [
+            self._shuffled(epoch)[
+                max(start - epoch * self.examples, 0) : start + count - epoch * self.examples
+            ]
+            for epoch in range(start // self.examples, (start + count - 1) // self.examples + 1)
+        ]
+        return np.concatenate(pieces).reshape(steps, self.batch_size)
+
+
+class Stepper:
+    def __init__(
+        self,
+        model: Model,
+        strategy: tf.distribute.Strategy,
+        train: Examples,
+        batch_size: int,
+        steps_per_call: int,
+    ) -> None:
+        if batch_size % strategy.num_replicas_in_sync:
+            raise InputError(
+                f"--batch_size={batch_size} must be a multiple of the "
+                f"{strategy.num_replicas_in_sync} devices."
+            )
+        self.model, self.strategy, self.train = model, strategy, train
+        self.steps_per_call = steps_per_call
+        self._order = BatchOrder(len(train), batch_size, model.settings.seed)
+        self._names: list[str] = []
+        self._steps = tf.function(self._many_steps, jit_compile=model.jit_compile, autograph=False)
+        self._sum = tf.function(lambda value: strategy.reduce("SUM", strategy.run(lambda: value + 0), None))
+
+    def run(self, first_step: int, count: int) -> dict[str, np.ndarray]:
+        """Each logged value at each of `count` steps, which is `steps_per_call` at most."""
+        # The batches always have one shape, so the graph is built and compiled once.
+        indices = self._order.indices(first_step, self.steps_per_call)
+
+        def own_rows(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
+            own = np.split(indices, context.num_replicas_in_sync, 1)[context.replica_id_in_sync_group]
+            labels = [] if self.train.labels is None else [self.train.labels[own]]
+            return tuple(map(tf.constant, [self.train.take(own), *labels]))
+
+        batches = self.strategy.experimental_distribute_values_from_function(own_rows)
+        table = self._steps(batches, tf.constant(count)).numpy()
+        return {name: table[:count, column] for column, name in enumerate(self._names)}
+
+    def mean_over_workers(self, value: float) -> float:
+        """Every worker must call this at the same point."""
+        if self.strategy.cluster_resolver is None:
+            return value
+        return float(self._sum(tf.constant(value, tf.float64))) / self.strategy.num_replicas_in_sync
+
+    def _many_steps(self, batches: Any, count: tf.Tensor) -> tf.Tensor:
+        def on_replica(batches: tuple[tf.Tensor, ...], index: tf.Tensor) -> tf.Tensor:
+            logs = self.model.train_step(tuple(tf.gather(part, index) for part in batches))
+            self._names = list(logs)
+            return tf.stack(list(logs.values()))
+
+        def one_step(index: tf.Tensor, table: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+            logged = self.strategy.run(on_replica, (batches, index))
+            return index + 1, table.write(index, self.strategy.experimental_local_results(logged)[0])
+
+        table = tf.TensorArray(tf.float32, self.steps_per_call)
+        return tf.while_loop(lambda i, _: i < count, one_step, (0, table), parallel_iterations=1)[1].stack()
