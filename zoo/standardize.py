@@ -1,6 +1,7 @@
 """The first layer of a recogniser: from the data's units to numbers near one."""
 
 import logging
+import math
 from typing import Any
 
 import keras
@@ -8,8 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.data.examples import Examples
+from zoo.data.log_mel import FLOOR
 
 log = logging.getLogger(__name__)
+
+_FIXED = {"pixels": (-0.5, 256.0), "log_mel": (math.log(FLOOR) + 0.6, 1.0)}
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -17,8 +21,8 @@ class Standardize(keras.layers.Layer):
     """(x − offset) / scale, element by element.
 
     `mode` says where the two come from: "whole" takes one mean and deviation from the data,
-    "columns" takes one for each element, "pixels" puts the 256 levels strictly inside (0, 1), and
-    "given" leaves the weights as they are set.
+    "columns" takes one for each element, "pixels" puts the 256 levels strictly inside (0, 1),
+    "log_mel" puts zero just above the front end's floor, and "given" leaves the weights as they are set.
     """
 
     def __init__(self, mode: str, **kwargs: Any) -> None:
@@ -26,7 +30,7 @@ class Standardize(keras.layers.Layer):
         self.mode = mode
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        offset, scale = (-0.5, 256.0) if self.mode == "pixels" else (0.0, 1.0)
+        offset, scale = _FIXED.get(self.mode, (0.0, 1.0))
         shape, constant = input_shape[1:], keras.initializers.Constant
         self.offset = self.add_weight(shape, constant(offset), trainable=False, name="offset")
         self.scale = self.add_weight(shape, constant(scale), trainable=False, name="scale")

@@ -22,7 +22,8 @@ from zoo.schedule import CosinePhases
 
 # Sampling works on about this many output values at a time, which bounds its memory.
 _VALUES_AT_ONCE = 2**19
-_REFIT_BATCH = 512
+_NOISY_SHARE = 0.9
+_REFIT_IMAGES, _REFIT_POINTS = 128, 512
 
 
 class Adversarial(Model):
@@ -94,7 +95,8 @@ class Adversarial(Model):
         keys = self.step_keys(real)
 
         fake = self.generator(self.noise(keys.fold("first noise")), training=True)
-        logs = self._update_discriminators(real, fake, keys, self.discriminator_optimizer)
+        both = keys.fold("real"), keys.fold("fake")
+        logs = self._update_discriminators(real, fake, self.discriminator_optimizer, *both)
 
         weights = self.generator.trainable_weights
         with _tape(weights) as tape:
@@ -108,14 +110,17 @@ class Adversarial(Model):
         return self.end_step(**logs, generator_loss=loss)
 
     def _update_discriminators(
-        self, real: tf.Tensor, fake: tf.Tensor, keys: Keys, optimizer: keras.Optimizer
+        self,
+        real: tf.Tensor,
+        fake: tf.Tensor,
+        optimizer: keras.Optimizer,
+        real_keys: Keys | None = None,
+        fake_keys: Keys | None = None,
     ) -> dict[str, tf.Tensor]:
         weights = self._discriminator_weights()
         with _tape(weights) as tape:
             # Real and fake batches go through apart, so batch norm sees one kind at a time.
-            terms = self.discriminator_loss(
-                self.judge(real, keys.fold("real")), self.judge(fake, keys.fold("fake"))
-            )
+            terms = self.discriminator_loss(self.judge(real, real_keys), self.judge(fake, fake_keys))
             shares = {name: replicas.share(term) for name, term in terms.items()}
         optimizer.apply(tape.gradient(shares["discriminator_loss"], weights), weights)
         return shares
@@ -127,6 +132,11 @@ class Adversarial(Model):
         return [tf.cast(tf.reshape(d(x, training=training), [-1]), tf.float32) for d in self.discriminators]
 
     def disguised(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """`x` as the discriminators get to see it in training."""
+        if self.settings.instance_noise:
+            # Blurred modes overlap, which gives the generator a slope towards those that it lacks.
+            left = tf.nn.relu(1 - tf.cast(self.step, tf.float32) / (_NOISY_SHARE * self.settings.steps))
+            x += self.settings.instance_noise * left**2 * keys.fold("blur").normal(self.example_shape)
         return disguise(tf.cast(x, tf.float32), keys) if self.settings.augment else x
 
     def noise(self, keys: Keys) -> tf.Tensor:
@@ -189,7 +199,10 @@ class Adversarial(Model):
             self.forget_graphs()
 
     def finalize(self, validation: Examples) -> None:
-        """Refits the discriminators to the averaged generator, whose errors resampling must mend."""
+        """Refits the discriminators to the averaged generator, whose errors resampling must mend.
+
+        They learn in inference mode here, as resampling will run them.
+        """
         steps = self.settings.refit_steps
         if not steps or self.settings.candidates == 1:
             return
@@ -199,13 +212,13 @@ class Adversarial(Model):
 
         @partial(tf.function, jit_compile=self.settings.xla, autograph=False)
         def refit(x: tf.Tensor, seeds: tf.Tensor) -> None:
-            keys = Keys.from_seeds(seeds).fold("refit")
-            fake = self.averaged(self.noise(keys))
-            self._update_discriminators(self.from_data_units(x), fake, keys, optimizer)
+            fake = self.averaged(self.noise(Keys.from_seeds(seeds).fold("refit")))
+            self._update_discriminators(self.from_data_units(x), fake, optimizer)
 
+        size = _REFIT_IMAGES if self.settings.pixels else _REFIT_POINTS
         for step in range(steps):
-            real = validation.take(rng.integers(len(validation), size=_REFIT_BATCH))
-            refit(real, row_seeds(self.settings.seed, _REFIT_BATCH, step * _REFIT_BATCH))
+            real = validation.take(rng.integers(len(validation), size=size))
+            refit(real, row_seeds(self.settings.seed, size, step * size))
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         real = self.from_data_units(keras.utils.unpack_x_y_sample_weight(data)[0])

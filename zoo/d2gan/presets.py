@@ -26,6 +26,8 @@ class GANSettings(Settings):
     """Each sample is picked from this many."""
     refit_steps: int = 0
     augment: bool = False
+    instance_noise: float = 0.0
+    """The deviation of noise on all that the discriminators see. It fades out during `steps`."""
     pixels: bool = False
     """Whether the data are uint8 images. `fit` sets this when it meets them."""
 
@@ -67,6 +69,7 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         candidates=1,
         refit_steps=0,
         augment=False,
+        instance_noise=0.0,
         **changes,
     )
 

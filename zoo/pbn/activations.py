@@ -72,21 +72,22 @@ class Sigmoid(Activation):
 
 
 class Hyperbola(Activation):
-    """p·a + q·√(a² + r²): a leaky ReLU with a rounded corner.
+    """p·a + q·√(a² + r²): two slopes, with a corner between them that is rounded over a width r.
 
     It reaches all real numbers, so the next layer is Gaussian: exact, with no iteration, and with a
     way back from every hidden value.
     """
 
-    _P, _Q, _R = 0.55, 0.45, 0.5
+    def __init__(self, left_slope: float, right_slope: float, rounding: float) -> None:
+        self.p, self.q, self.r = (right_slope + left_slope) / 2, (right_slope - left_slope) / 2, rounding
 
     def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        root = tf.sqrt(a * a + self._R**2)
-        return self._P * a + self._Q * root, tf.math.log(self._P + self._Q * a / root)
+        root = tf.sqrt(a * a + self.r**2)
+        return self.p * a + self.q * root, tf.math.log(self.p + self.q * a / root)
 
     def inverse(self, x: tf.Tensor) -> tf.Tensor:
-        gap = self._P**2 - self._Q**2
-        return (self._P * x - self._Q * tf.sqrt(x * x + gap * self._R**2)) / gap
+        gap = self.p**2 - self.q**2
+        return (self.p * x - self.q * tf.sqrt(x * x + gap * self.r**2)) / gap
 
 
 ACTIVATIONS = {
@@ -95,7 +96,10 @@ ACTIVATIONS = {
     "ted": PriorMean(priors.UNIFORM),
     "softplus": Softplus(),
     "sigmoid": Sigmoid(),
-    "hyperbola": Hyperbola(),
+    "hyperbola": Hyperbola(0.1, 1.0, 0.5),
+    "h2": Hyperbola(0.25, 1.0, 0.5),
+    # For log-mel input, whose values crowd just above the floor: it spreads them out.
+    "knee": Hyperbola(1.0, 0.25, 0.4),
 }
 
 

@@ -13,7 +13,7 @@ from zoo.data.examples import Examples
 from zoo.errors import InputError
 from zoo.keyed import Keys
 from zoo.model import Model, copy_layers
-from zoo.pbn import convert, presets
+from zoo.pbn import activations, convert, presets
 from zoo.pbn.generative import Generated, GenerativeRecognizer, where_rows
 from zoo.pbn.layers import Projection
 from zoo.pbn.output_prior import OutputPrior
@@ -50,6 +50,7 @@ class PBN(GenerativeRecognizer):
     ) -> None:
         super().__init__(classes, example_shape, **kwargs)
         self.standardize = Standardize(standardize, dtype=self.dtype)
+        self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
         self.output_prior = OutputPrior(self.settings.c, len(self.classes), dtype=self.dtype)
         shape = (None, *self.example_shape)
@@ -96,7 +97,7 @@ class PBN(GenerativeRecognizer):
 
     def hidden(self, x: Any, keys: Keys | None = None) -> list[tf.Tensor]:
         """The standardised input and each layer's output. With `keys`, dropout applies."""
-        values = [self.standardize(self.as_batch(x))]
+        values = [self.input_activation.forward(self.standardize(self.as_batch(x)))[0]]
         rates = (*self.settings.dropout, *[0] * self.depth)
         for depth, projection in enumerate(self.projections):
             output = projection(values[-1])
@@ -107,8 +108,9 @@ class PBN(GenerativeRecognizer):
         return self.hidden(x)[-1]
 
     def scores(self, x: tf.Tensor) -> Scores:
-        x = self.standardize(x)
-        total, converged = self.standardize.log_jacobian(), tf.constant(True)
+        x, log_slope = self.input_activation.forward(self.standardize(x))
+        total = tf.reduce_sum(log_slope, list(range(1, x.shape.rank))) + self.standardize.log_jacobian()
+        converged = tf.constant(True)
         for projection in self.projections:
             x, term, solved = projection(x, likelihood=True)
             total, converged = total + term, converged & solved
@@ -229,9 +231,8 @@ class PBN(GenerativeRecognizer):
             chosen_keys = keys.fold(number) if number in random_layers else None
             x, solved = self.projections[number - 1].backward(a, chosen_keys)
             found &= solved
-            if number > 1:
-                a = self.projections[number - 2].activation.inverse(x)
-        x = self.standardize.inverse(tf.cast(x, self.dtype))
+            a = (self.projections[number - 2].activation if number > 1 else self.input_activation).inverse(x)
+        x = self.standardize.inverse(tf.cast(a, self.dtype))
         return Generated(where_rows(found, x, float("nan")), found)
 
     def _check_architecture(self) -> None:

@@ -16,6 +16,8 @@ from zoo.tasks import Task
 
 @dataclass(frozen=True)
 class PBNSettings(RecognizerSettings):
+    input_activation: str = "linear"
+    """A bijection between the standardised input and the first layer."""
     c: float = 50.0
     """The output prior's C: 0 is purely generative, and more is more discriminative."""
     pretrain_steps: int = 0
@@ -47,6 +49,7 @@ class PBNPreset(PBNSettings, Task):
 
     convolutions: Sequence[tuple[tuple[int, ...], tuple[int, ...]]] = ()
     """The kernel size and strides of the first layers. Dense layers follow."""
+    standardize: str = "whole"
     activation: str = "hyperbola"
     linear_layers: int = 0
     fitted_references: bool = True
@@ -58,7 +61,7 @@ class PBNPreset(PBNSettings, Task):
             "projections": self.projections(len(classes), example_shape),
             "classes": classes,
             "example_shape": example_shape,
-            "standardize": {"audio": "whole", "images": "pixels", "vectors": "columns"}[self.kind],
+            "standardize": self.standardize,
             "preprocessor": self.preprocessor(),
             **PBNSettings.pick(asdict(self)),
         }
@@ -114,6 +117,8 @@ _SPEECH = PBNPreset(
     kind="audio",
     data="tfds:speech_commands_all_words",
     batch_size=128,
+    standardize="log_mel",
+    input_activation="knee",
     default_widths=(24, 32, 64),
     convolutions=(((9,), (3,)), ((3,), (2,))),
     augment=True,
@@ -144,6 +149,7 @@ PAPER_SPEECH = PBNPreset(
 )
 _MNIST = PBNPreset(
     kind="images",
+    standardize="pixels",
     data="tfds:mnist",
     default_classes=tuple("0123456789"),
     batch_size=64,
@@ -159,6 +165,7 @@ _MNIST = PBNPreset(
 )
 _VECTORS = PBNPreset(
     kind="vectors",
+    standardize="columns",
     one_against_all=True,
     l2=1e-4,
     pretrain_steps=1500,
