@@ -2,15 +2,71 @@
 
 import json
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
 from zoo.errors import InputError
 
+_LOST_CONTACT = (
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.UnavailableError,
+)
 
-def make_strategy(name: str) -> tf.distribute.Strategy:
-    """Call this before any other TensorFlow operation: workers must meet first."""
+
+class Workers:
+    """The processes that train together, which is usually just this one.
+
+    Make it before any other TensorFlow operation, since workers must meet first. Every worker must
+    call `any`, `wait` and `require_same` at the same points.
+    """
+
+    def __init__(self, strategy_name: str) -> None:
+        self.strategy = strategy = _make_strategy(strategy_name)
+        self._alone = strategy_name != "multi_worker"
+        self.is_chief = self._alone or bool(strategy.extended.should_checkpoint)
+        self._sum = tf.function(
+            lambda value: strategy.reduce("SUM", strategy.run(lambda: value + 0), None), autograph=False
+        )
+
+    def any(self, holds: bool) -> bool:
+        return self._mean(holds) > 0
+
+    def wait(self) -> None:
+        self._mean(0)
+
+    def require_same(self, value: Any, what: str) -> None:
+        checksum = zlib.crc32(json.dumps(value).encode())
+        if self.any(self._mean(checksum) != checksum):
+            raise InputError(f"The workers have different {what}.")
+
+    @contextmanager
+    def lost_contact_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _LOST_CONTACT as error:
+            if self._alone:
+                raise
+            raise ConnectionError(
+                "Another worker has stopped. Start them all again to resume from the last checkpoint."
+            ) from error
+
+    def _mean(self, value: int) -> float:
+        if self._alone:
+            return value
+        return float(self._sum(tf.constant(float(value), tf.float64))) / self.strategy.num_replicas_in_sync
+
+
+@cache
+def _make_strategy(name: str) -> tf.distribute.Strategy:
+    """Made once: two strategies in one process would give their collective ops the same keys."""
     if name == "multi_worker":
         _require_cluster()
         return tf.distribute.MultiWorkerMirroredStrategy()
@@ -18,10 +74,6 @@ def make_strategy(name: str) -> tf.distribute.Strategy:
     if name == "mirrored" or len(gpus) > 1:
         return tf.distribute.MirroredStrategy(gpus or tf.config.list_logical_devices("CPU"))
     return tf.distribute.get_strategy()
-
-
-def is_chief(strategy: tf.distribute.Strategy) -> bool:
-    return strategy.cluster_resolver is None or bool(strategy.extended.should_checkpoint)
 
 
 def resolve_precision(name: str, model_gains: bool) -> str:

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,10 @@ class RunFolder:
         self.config_file = self.path / "config.json"
         self.metrics_file = self.path / "metrics.jsonl"
         self.model_file = self.path / "model.keras"
+        self._checkpoints, self._pictures = self.path / "checkpoints", self.path / "samples"
+
+    def picture_file(self, step: int) -> Path:
+        return self._pictures / f"step_{step:09d}.png"
 
     def read_config(self) -> dict[str, Any]:
         try:
@@ -44,6 +48,8 @@ class RunFolder:
     @contextmanager
     def claimed(self, config: dict[str, Any]) -> Iterator[None]:
         """Holds the folder for one process, provided that it is new or has the same settings."""
+        if self.path.is_file():
+            raise InputError(f"--model_dir must be a folder, and {self.path} is a file.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
@@ -53,13 +59,16 @@ class RunFolder:
             ) from None
         with lock:
             self.require_same_settings(config)
-            for abandoned in list(self.path.rglob(f"{PARTIAL_PREFIX}*")):
-                shutil.rmtree(abandoned)
+            for folder in (self.path, self._checkpoints, self._pictures):
+                for abandoned in list(folder.glob(f"{PARTIAL_PREFIX}*")):
+                    shutil.rmtree(abandoned)
             yield
 
     def require_same_settings(self, config: dict[str, Any]) -> None:
+        """An attempt that left no results binds nobody: its command may have been a mistake."""
+        has_results = self.model_file.exists() or self.checkpoints() or self._metrics_text()
         if not self.config_file.exists():
-            if self.model_file.exists() or self.metrics_file.exists() or self.checkpoints():
+            if has_results:
                 raise InputError(f"{self.path} holds results but no config.json. Choose another --model_dir.")
             return
         old, new = _flat(self.read_config()), _flat(json.loads(json.dumps(config)))
@@ -68,7 +77,7 @@ class RunFolder:
             for name, value in new.items()
             if name not in _FREE and old.get(name, value) != value
         ]
-        if changes:
+        if changes and has_results:
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes[:4])}. "
                 "Repeat its settings to resume it, or choose another --model_dir."
@@ -82,13 +91,19 @@ class RunFolder:
 
     def checkpoints(self) -> list[Path]:
         """Oldest first. Each is a whole model with its optimizers."""
-        return sorted((self.path / "checkpoints").glob("step_*.keras"))
+        return sorted(self._checkpoints.glob("step_*.keras"))
 
     def save_checkpoint(self, model: Model) -> None:
-        path = self.path / "checkpoints" / f"step_{int(model.step.numpy()):09d}.keras"
+        path = self._checkpoint_file(int(model.step.numpy()))
         storage.save(model, path)
         for old in [other for other in self.checkpoints() if other <= path][:-_KEPT_CHECKPOINTS]:
             old.unlink()
+
+    def drop_checkpoints_after(self, step: int) -> None:
+        """These were passed over as damaged. Left there, they would crowd out whole ones."""
+        for path in self.checkpoints():
+            if path > self._checkpoint_file(step):
+                path.unlink()
 
     def restore(self, model: Model) -> bool:
         """Loads the newest checkpoint that is whole, if there is any."""
@@ -106,18 +121,31 @@ class RunFolder:
 
     def rewind_metrics(self, step: int) -> list[dict[str, Any]]:
         """Drops the lines after `step`, which will be written again, and returns the others."""
-        text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
-        whole_lines = text.split("\n")[:-1]
-        kept = [line for line in whole_lines if json.loads(line)["step"] <= step]
-        with atomic_write(self.metrics_file) as partial:
-            partial.write_text("".join(f"{line}\n" for line in kept))
-        return [json.loads(line) for line in kept]
+        text = self._metrics_text()
+        lines = [line for line in _whole_lines(text) if line["step"] <= step]
+        if (kept := "".join(f"{json.dumps(line)}\n" for line in lines)) != text:
+            with atomic_write(self.metrics_file) as partial:
+                partial.write_text(kept)
+        return lines
 
     def append_metrics(self, line: dict[str, Any]) -> None:
         with self.metrics_file.open("a") as file:
             file.write(json.dumps(line) + "\n")
             file.flush()
             os.fsync(file.fileno())
+
+    def _checkpoint_file(self, step: int) -> Path:
+        return self._checkpoints / f"step_{step:09d}.keras"
+
+    def _metrics_text(self) -> str:
+        return self.metrics_file.read_text(errors="replace") if self.metrics_file.exists() else ""
+
+
+def _whole_lines(text: str) -> Iterator[dict[str, Any]]:
+    """A full disk or a power cut can tear a line."""
+    for line in text.splitlines():
+        with suppress(ValueError):
+            yield json.loads(line)
 
 
 def _flat(config: dict[str, Any]) -> dict[str, Any]:

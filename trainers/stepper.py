@@ -49,11 +49,18 @@ class Stepper:
         self._order = BatchOrder(len(train), batch_size, model.settings.seed)
         self._names: list[str] = []
         self._steps = tf.function(self._many_steps, jit_compile=model.jit_compile, autograph=False)
-        self._sum = tf.function(lambda value: strategy.reduce("SUM", strategy.run(lambda: value + 0), None))
 
     def run(self, first_step: int, count: int) -> dict[str, np.ndarray]:
         """Each logged value at each of `count` steps, which is `steps_per_call` at most."""
-        # The batches always have one shape, so the graph is built and compiled once.
+        table = self._steps(self._batches(first_step), tf.constant(count)).numpy()
+        return {name: table[:count, column] for column, name in enumerate(self._names)}
+
+    def graph(self) -> tf.Graph:
+        """What `run` runs."""
+        return self._steps.get_concrete_function(self._batches(0), tf.constant(1)).graph
+
+    def _batches(self, first_step: int) -> Any:
+        """Each replica's rows. They always have one shape, so the graph is built and compiled once."""
         indices = self._order.indices(first_step, self.steps_per_call)
 
         def own_rows(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
@@ -61,19 +68,11 @@ class Stepper:
             labels = [] if self.train.labels is None else [self.train.labels[own]]
             return tuple(map(tf.constant, [self.train.take(own), *labels]))
 
-        batches = self.strategy.experimental_distribute_values_from_function(own_rows)
-        table = self._steps(batches, tf.constant(count)).numpy()
-        return {name: table[:count, column] for column, name in enumerate(self._names)}
-
-    def mean_over_workers(self, value: float) -> float:
-        """Every worker must call this at the same point."""
-        if self.strategy.cluster_resolver is None:
-            return value
-        return float(self._sum(tf.constant(value, tf.float64))) / self.strategy.num_replicas_in_sync
+        return self.strategy.experimental_distribute_values_from_function(own_rows)
 
     def _many_steps(self, batches: Any, count: tf.Tensor) -> tf.Tensor:
         def on_replica(batches: tuple[tf.Tensor, ...], index: tf.Tensor) -> tf.Tensor:
-            logs = self.model.train_step(tuple(tf.gather(part, index) for part in batches))
+            logs = self.model.train_step(tuple(part[index] for part in batches))
             self._names = list(logs)
             return tf.stack(list(logs.values()))
 
