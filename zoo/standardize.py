@@ -1,4 +1,4 @@
-"""The first layer of a recogniser: from the data's units to numbers near one."""
+"""From the data's units to numbers near one."""
 
 import logging
 import math
@@ -45,7 +45,7 @@ class Standardize(keras.layers.Layer):
         constant = deviation <= 1e-7 * np.abs(mean)
         if constant.any():
             log.warning(
-                "Columns %s never change in the training data. Other values there will count as out of set.",
+                "Columns %s never change in the training data.",
                 np.flatnonzero(constant).tolist(),
             )
         self.offset.assign(np.broadcast_to(mean, self.offset.shape))

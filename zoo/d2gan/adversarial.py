@@ -19,6 +19,7 @@ from zoo.errors import InputError
 from zoo.keyed import Keys, row_seeds
 from zoo.model import Model, copy_layers
 from zoo.schedule import CosinePhases
+from zoo.standardize import Standardize
 
 # Sampling works on about this many output values at a time, which bounds its memory.
 _VALUES_AT_ONCE = 2**19
@@ -55,6 +56,9 @@ class Adversarial(Model):
         self.example_shape = tuple(fake.shape[1:])
         for discriminator in discriminators:
             _require_one_logit(discriminator, fake)
+        self.standardize = Standardize("columns") if self.settings.standardize else None
+        if self.standardize:
+            self.standardize.build(fake.shape)
         self.averages = [
             self.add_weight(w.shape, "zeros", trainable=False, autocast=False, name=f"average_{i}")
             for i, w in enumerate(generator.weights)
@@ -186,6 +190,8 @@ class Adversarial(Model):
         if not isinstance(source, Adversarial):
             raise InputError(f"--init_from must be a generator, not a {type(source).__name__}.")
         copy_layers([self.generator, *self.discriminators], [source.generator, *source.discriminators])
+        if self.standardize and source.standardize:
+            copy_layers([self.standardize], [source.standardize])
         self._move_averages(1.0)
 
     def adapt(self, train: Examples) -> None:
@@ -194,7 +200,9 @@ class Adversarial(Model):
                 f"The generator makes examples of shape {self.example_shape}, "
                 f"but those of the data have shape {train.shape}."
             )
-        if train.dtype == np.uint8 and not self.settings.pixels:
+        if self.standardize:
+            self.standardize.adapt(train)
+        elif train.dtype == np.uint8 and not self.settings.pixels:
             self.settings = self.settings.override(pixels=True)
             self.forget_graphs()
 
@@ -228,9 +236,13 @@ class Adversarial(Model):
 
     def from_data_units(self, x: tf.Tensor) -> tf.Tensor:
         x = tf.reshape(tf.cast(x, tf.float32), [-1, *self.example_shape])
+        if self.standardize:
+            return self.standardize(x)
         return x / 127.5 - 1 if self.settings.pixels else x
 
     def to_data_units(self, x: tf.Tensor) -> tf.Tensor:
+        if self.standardize:
+            return self.standardize.inverse(x)
         return tf.saturate_cast(tf.round((x + 1) * 127.5), tf.uint8) if self.settings.pixels else x
 
     def compile(self, optimizer: Any = None, discriminator_optimizer: Any = None, **kwargs: Any) -> None:

@@ -25,8 +25,7 @@ class Architecture:
 
     def _initializer(self) -> dict[str, keras.Initializer | str]:
         deviation = self.initial_deviation
-        chosen = keras.initializers.RandomNormal(0, deviation) if deviation else "he_normal"
-        return {"kernel_initializer": chosen}
+        return {"kernel_initializer": _normal(deviation) if deviation else "he_normal"}
 
     def _dense(self, units: int, activation: str | None = None) -> keras.Layer:
         return layers.Dense(units, activation, **self._initializer())
@@ -46,6 +45,41 @@ class FullyConnected(Architecture):
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         hidden = [self._dense(w, self.discriminator_activation) for w in self.discriminator_widths]
         return keras.Sequential([keras.Input(shape), layers.Flatten(), *hidden, self._dense(1)])
+
+
+@dataclass(frozen=True)
+class Sharp(Architecture):
+    """For standardised points whose modes are narrow and far apart.
+
+    ReLU networks learn steps and fine detail slowly. So the generator divides the noise into cells
+    with a steep softmax, each free to move by itself, and the discriminators start with sinusoids.
+    """
+
+    cells: int = 128
+    steepness: float = 20.0
+    sinusoids: int = 64
+    frequency: float = 4.0
+    discriminator_widths: Sequence[int] = (64, 64)
+
+    def generator(self, shape: Sequence[int]) -> keras.Model:
+        z = keras.Input((self.noise_size,))
+        affinities = layers.Dense(self.cells, kernel_initializer=_normal(self.noise_size**-0.5))(z)
+        cell = layers.Softmax()(layers.Rescaling(self.steepness)(affinities))
+        place = layers.Dense(shape[0], kernel_initializer=_normal(0.7))(cell)
+        scatter = layers.Rescaling(0.05)(layers.Dense(shape[0])(z))
+        return keras.Model(z, layers.Add()([place, scatter]))
+
+    def discriminator(self, shape: Sequence[int]) -> keras.Model:
+        point = keras.Input(shape)
+        phases = layers.Dense(
+            self.sinusoids,
+            kernel_initializer=_normal(self.frequency),
+            bias_initializer=keras.initializers.RandomUniform(-math.pi, math.pi),
+        )
+        x = layers.Concatenate()([keras.ops.sin(phases(point)), point])
+        for width in self.discriminator_widths:
+            x = self._dense(width, "relu")(x)
+        return keras.Model(point, layers.Dense(1)(x))
 
 
 @dataclass(frozen=True)
@@ -79,6 +113,10 @@ class DCGAN(Architecture):
         """One for each time that the image can be halved."""
         halvings = int(math.log2(shape[0] / _SMALLEST_MAP))
         return [self.width * 2 ** min(depth, 3) for depth in range(halvings)]
+
+
+def _normal(deviation: float) -> keras.Initializer:
+    return keras.initializers.RandomNormal(0, deviation)
 
 
 def _batch_norm() -> keras.Layer:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected
+from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected, Sharp
 from zoo.data.pixels import Pixels
 from zoo.errors import InputError
 from zoo.settings import RunDefaults, Settings, find_preset
@@ -28,6 +28,8 @@ class GANSettings(Settings):
     augment: bool = False
     instance_noise: float = 0.0
     """The deviation of noise on all that the discriminators see. It fades out during `steps`."""
+    standardize: bool = False
+    """Whether the networks see each column of the data with zero mean and unit deviation."""
     pixels: bool = False
     """Whether the data are uint8 images. `fit` sets this when it meets them."""
 
@@ -70,28 +72,31 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         refit_steps=0,
         augment=False,
         instance_noise=0.0,
+        standardize=False,
         **changes,
     )
 
 
 _RING = GANPreset(
     data="ring",
-    architecture=FullyConnected(8, None, (64, 64), (64, 64)),
+    architecture=Sharp(noise_size=16),
+    standardize=True,
+    instance_noise=0.25,
     alpha=1.0,
     beta=1.0,
     batch_size=256,
-    steps=15_000,
-    learning_rate=5e-4,
+    steps=6000,
+    learning_rate=1e-3,
     discriminator_rate=3e-3,
     beta_2=0.99,
     cosine_decay=True,
     candidates=32,
     refit_steps=2000,
     xla=True,
-    eval_every=5000,
+    eval_every=3000,
     steps_per_call=500,
 )
-_GRID = replace(_RING, data="grid", steps=60_000, eval_every=20_000)
+_GRID = replace(_RING, data="grid", steps=20_000, eval_every=10_000, candidates=64)
 _PAPER_POINTS = FullyConnected(256, None, (128, 128), (128,))
 _MNIST = GANPreset(
     data="tfds:mnist",
@@ -102,6 +107,9 @@ _MNIST = GANPreset(
     steps=10_000,
     learning_rate=1e-3,
     discriminator_rate=1e-3,
+    candidates=8,
+    refit_steps=1000,
+    eval_every=5000,
     cosine_decay=True,
     steps_per_call=20,
     gains_from_bfloat16=True,

@@ -96,8 +96,7 @@ ACTIVATIONS = {
     "ted": PriorMean(priors.UNIFORM),
     "softplus": Softplus(),
     "sigmoid": Sigmoid(),
-    "hyperbola": Hyperbola(0.1, 1.0, 0.5),
-    "h2": Hyperbola(0.25, 1.0, 0.5),
+    "hyperbola": Hyperbola(0.2, 1.0, 0.5),
     # For log-mel input, whose values crowd just above the floor: it spreads them out.
     "knee": Hyperbola(1.0, 0.25, 0.4),
 }

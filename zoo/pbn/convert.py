@@ -11,6 +11,7 @@ from keras import layers
 from zoo.errors import InputError
 from zoo.pbn import activations
 from zoo.pbn.layers import Conv, Dense, Projection
+from zoo.pbn.references import REFERENCES_FOR
 
 _NO_EFFECT = (layers.InputLayer, layers.Dropout, layers.GaussianNoise, layers.Flatten)
 _BIJECTIONS = ("softplus", "sigmoid")
@@ -121,8 +122,7 @@ def _affine(layer: keras.Layer) -> tuple[np.ndarray, np.ndarray]:
 
 def _projection(stage: _Stage, prior: str, dtype: str) -> Projection:
     layer = stage.layer
-    reference = {"gaussian": "fitted", "truncated_gaussian": "scaled", "uniform": "standard"}[prior]
-    options = {"prior": prior, "reference": reference, "name": layer.name, "dtype": dtype}
+    options = {"prior": prior, "reference": REFERENCES_FOR[prior][-1], "name": layer.name, "dtype": dtype}
     if isinstance(layer, layers.Dense):
         if len(layer.output.shape) != 2:
             raise _refusal(layer, "its input must be flattened first")

@@ -11,14 +11,8 @@ import tensorflow as tf
 from zoo.errors import InputError
 from zoo.keyed import Keys
 from zoo.pbn import activations, manifold, priors, saddle
-from zoo.pbn.references import REFERENCES
+from zoo.pbn.references import REFERENCES, REFERENCES_FOR
 from zoo.settings import choice
-
-_ALLOWED_REFERENCES = {
-    "gaussian": ("standard", "scaled", "fitted"),
-    "truncated_gaussian": ("standard", "scaled"),
-    "uniform": ("standard",),
-}
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -57,7 +51,7 @@ class Projection(keras.layers.Layer):
         super().__init__(**{"dtype": keras.config.floatx(), **kwargs})
         self.activation_name, self.activation = activation, activations.get(activation)
         self.prior = priors.get(prior)
-        self.reference_name = choice(f"{prior} reference", reference, _ALLOWED_REFERENCES[prior])
+        self.reference_name = choice(f"{prior} reference", reference, REFERENCES_FOR[prior])
         self.saddle_point = SaddlePoint(prior, dtype=self.dtype)
 
     def kernel_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:

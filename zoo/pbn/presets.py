@@ -9,6 +9,7 @@ from zoo.data.log_mel import PAPER_FRAMES
 from zoo.errors import InputError
 from zoo.pbn import activations
 from zoo.pbn.layers import Conv, Dense, Projection
+from zoo.pbn.references import REFERENCES_FOR
 from zoo.recognizer import RecognizerSettings
 from zoo.settings import find_preset
 from zoo.tasks import Task
@@ -52,7 +53,8 @@ class PBNPreset(PBNSettings, Task):
     standardize: str = "whole"
     activation: str = "hyperbola"
     linear_layers: int = 0
-    fitted_references: bool = True
+    standard_references: bool = False
+    """Keep every prior as it is, as the paper does, where it could be fitted or scaled."""
 
     def arguments(self, classes: Sequence[str] | None, example_shape: Sequence[int] | None) -> dict[str, Any]:
         """What the PBN's constructor takes."""
@@ -73,9 +75,10 @@ class PBNPreset(PBNSettings, Task):
         for depth, width in enumerate([*widths, classes]):
             hidden = self.linear_layers <= depth < len(widths)
             activation = self.activation if hidden else "linear"
+            reference = "standard" if self.standard_references else REFERENCES_FOR[prior][-1]
             options = {
                 "prior": prior,
-                "reference": self._reference(prior),
+                "reference": reference,
                 "name": f"layer_{depth + 1}",
             }
             if depth < min(len(self.convolutions), len(widths)):
@@ -87,11 +90,6 @@ class PBNPreset(PBNSettings, Task):
                 layers.append(Dense(width, activation, **options))
             prior = activations.get(activation).prior.name
         return layers
-
-    def _reference(self, prior: str) -> str:
-        if prior == "uniform":
-            return "standard"
-        return "fitted" if prior == "gaussian" and self.fitted_references else "scaled"
 
     def _sized_widths(self, classes: int, size: int) -> list[int]:
         if self.default_widths:
@@ -127,7 +125,7 @@ _SPEECH = PBNPreset(
     pretrain_steps=5000,
     steps=3000,
     learning_rate=2e-3,
-    class_loss_per_c=2.0,
+    class_loss_per_c=10.0,
     random_layers=3,
 )
 PAPER_SPEECH = PBNPreset(
@@ -138,7 +136,7 @@ PAPER_SPEECH = PBNPreset(
     convolutions=(((21, 16), (6, 4)),),
     activation="truncated_gaussian",
     linear_layers=1,
-    fitted_references=False,
+    standard_references=True,
     dropout=(0.2, 0.1, 0.1),
     l2=1e-3,
     c=2000.0,

@@ -120,6 +120,12 @@ class Fitted(Standard):
 
 
 REFERENCES = {"standard": Standard, "scaled": Scaled, "fitted": Fitted}
+# Those that keep a prior's range, from the plainest to the best.
+REFERENCES_FOR = {
+    "gaussian": ("standard", "scaled", "fitted"),
+    "truncated_gaussian": ("standard", "scaled"),
+    "uniform": ("standard",),
+}
 
 
 def _covariance(rows: np.ndarray) -> np.ndarray:
