@@ -6,8 +6,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from export import versions
-from export.saved_model import require_same
+from export import checks, versions
 from export.signatures import signatures_of
 from zoo.classifier import Classifier
 from zoo.d2gan import Adversarial
@@ -31,6 +30,12 @@ def export_keras(model: Model, export_dir: str | Path) -> Path:
             "--format=keras is for generators and image classifiers. Export this model as a "
             "SavedModel, which keras.layers.TFSMLayer opens."
         )
+    if any(Path(export_dir).glob("*/saved_model.pb")):
+        raise InputError(
+            f"{export_dir} holds SavedModels, and a server would fail on a Keras file among them. "
+            "Choose another --export_dir."
+        )
+    checks.require_finite(model.weights)
 
     def write(folder: Path) -> None:
         plain.save(folder / "model.keras")
@@ -38,7 +43,7 @@ def export_keras(model: Model, export_dir: str | Path) -> Path:
             (folder / "classes.txt").write_text("\n".join(model.classes) + "\n", encoding="utf-8")
         example = signatures_of(model)["serving_default"].example
         reloaded = keras.saving.load_model(folder / "model.keras")
-        require_same({"output": reloaded(example)}, {"output": model(example)}, "model.keras")
+        checks.require_same({"output": reloaded(example)}, {"output": model(example)}, "model.keras")
 
     return versions.publish(Path(export_dir), write) / "model.keras"
 
@@ -47,7 +52,7 @@ def _generator(model: Adversarial) -> keras.Model:
     network = _clone(model.generator)
     network(keras.Input((model.noise_size,)))
     network.set_weights([average.numpy() for average in model.averages])
-    to_pixels = [layers.Rescaling(127.5, 127.5)] if model.settings.pixels else []
+    to_pixels = [layers.Rescaling(127.5, 127.5), layers.ReLU(255.0)] if model.settings.pixels else []
     return keras.Sequential([keras.Input((model.noise_size,)), network, *to_pixels])
 
 
@@ -67,4 +72,6 @@ def _classifier(model: Classifier) -> keras.Model:
 
 
 def _clone(network: keras.Model) -> keras.Model:
+    if '"zoo>' in network.to_json():
+        raise InputError("The network holds this package's layers, which plain Keras lacks. Drop --format.")
     return type(network).from_config(network.get_config())

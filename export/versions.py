@@ -1,19 +1,25 @@
 """Publishes numbered versions in a folder that a server may be watching."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from zoo.errors import InputError
 from zoo.files import PARTIAL_PREFIX
 
 
 def publish(export_dir: Path, write: Callable[[Path], None]) -> Path:
     """Has `write` fill a hidden folder, which then appears whole under the next free number."""
+    if export_dir.is_file() or (export_dir / "saved_model.pb").exists():
+        raise InputError(f"--export_dir must be the folder that holds the versions, and {export_dir} is not.")
     export_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=export_dir) as scratch:
+        # The scratch folder is private to this user, and a server often runs as another.
         draft = Path(scratch) / "draft"
         draft.mkdir()
         write(draft)
+        _flush(draft)
         while True:
             taken = [int(path.name) for path in export_dir.iterdir() if path.name.isdecimal()]
             version = export_dir / str(max(taken, default=0) + 1)
@@ -23,3 +29,10 @@ def publish(export_dir: Path, write: Callable[[Path], None]) -> Path:
                 # Renaming never replaces a folder with content: another export got there first.
                 if not version.exists():
                     raise
+
+
+def _flush(folder: Path) -> None:
+    """Or a power cut could leave a version with its name but without its content."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())

@@ -1,0 +1,58 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+from tests.export import saved_files
+from tests.export.shelf import shared_shelf
+from trainers import cli
+
+
+@pytest.fixture(scope="session")
+def shelf(tmp_path_factory):
+    return shared_shelf(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def run_in_cpp():
+    """(version folder, signature, batch) -> outputs. ZOO_TEST_RUNTIME names another tensorflow folder."""
+    libraries = Path(os.environ.get("ZOO_TEST_RUNTIME") or Path(tf.__file__).parent)
+    if not (libraries / "libtensorflow_cc.so.2").exists():
+        pytest.skip(f"{libraries} has no C++ library for Linux")
+    command = [sys.executable, "-I", Path(__file__).with_name("runtime.py"), libraries]
+
+    def run(folder, signature, batch):
+        definition = saved_files.signatures(folder)[signature]
+        (feed,), keys = definition.inputs.values(), list(definition.outputs)
+        pickle.dump(
+            (str(folder), feed.name, batch, [definition.outputs[k].name for k in keys]), process.stdin
+        )
+        process.stdin.flush()
+        reply = pickle.load(process.stdout)
+        if isinstance(reply, Exception):
+            raise reply
+        return dict(zip(keys, reply, strict=True))
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield run
+
+
+@pytest.fixture(scope="session")
+def serve(shelf, run_in_cpp):
+    return lambda name, signature, batch: run_in_cpp(shelf.exported(name), signature, batch)
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `zoo`, and returns its JSON lines."""
+
+    def run(*arguments):
+        cli.main([str(argument) for argument in arguments])
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return run
