@@ -1,7 +1,9 @@
 """Opens a model by any of its names, and saves one whole or not at all."""
 
+import io
 import os
 import zipfile
+import zlib
 from pathlib import Path
 
 import keras
@@ -62,10 +64,12 @@ def save(model: keras.Model, path: Path) -> None:
 
 def is_whole(path: Path) -> bool:
     """Whether every part of a .keras file matches its checksum."""
+    content = io.BytesIO(path.read_bytes())
     try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None and "config.json" in archive.namelist()
-    except zipfile.BadZipFile:
+        with zipfile.ZipFile(content) as archive:
+            return archive.testzip() is None and {"config.json", "model.weights.h5"} <= {*archive.namelist()}
+    # A damaged header can claim another compression, a password or an offset outside the file.
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
         return False
 
 

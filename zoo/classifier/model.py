@@ -28,6 +28,9 @@ class Classifier(Recognizer):
         standardize: str = "whole",
         **kwargs: Any,
     ) -> None:
+        if not network.built:
+            # While a file is being loaded, Keras puts off building the networks inside a model.
+            network.build(network.get_config()["layers"][0]["config"]["batch_shape"])
         super().__init__(classes, network.input_shape[1:], **{"dtype": "float32", **kwargs})
         self.standardize = Standardize(standardize)
         self.standardize.build(network.input_shape)

@@ -6,7 +6,9 @@ from zoo.keyed import Keys
 from zoo.pbn import priors, saddle
 from zoo.pbn.priors import Prior
 
-SWEEPS = 8
+SWEEPS = 24
+# The longest move along a line, in deviations.
+_STRIDE = 3.0
 
 
 def centroid(w: tf.Tensor, z: tf.Tensor, prior: Prior) -> tuple[tf.Tensor, tf.Tensor]:
@@ -22,7 +24,7 @@ def draw(w: tf.Tensor, z: tf.Tensor, prior: Prior, keys: Keys) -> tuple[tf.Tenso
         correction, found = centroid(w, z - free @ w, prior)
         return free + correction, found
     k, found = _tilted(w, z, prior)
-    return _gibbs(w, k, prior, keys), found
+    return _metropolis(w, k, prior, keys), found
 
 
 def _tilted(w: tf.Tensor, z: tf.Tensor, prior: Prior) -> tuple[priors.Cumulants, tf.Tensor]:
@@ -31,11 +33,13 @@ def _tilted(w: tf.Tensor, z: tf.Tensor, prior: Prior) -> tuple[priors.Cumulants,
     return prior.cumulants(tf.matmul(h, w, transpose_b=True)), solution.converged
 
 
-def _gibbs(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys) -> tf.Tensor:
+def _metropolis(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys) -> tf.Tensor:
     """MCMC from the centroid, along one line in the set at a time.
 
     Line i moves element i, and the others make up for it in proportion to their variances. Plain
     null-space directions would mix slowly, since elements near an edge allow only tiny moves.
+    A move's length does not depend on x. If it did, as in slice sampling, rounding errors would
+    grow, and a seed would give another sample in another batch.
     """
     size, variance = w.shape[0], tilted.variance
     hessian = (variance[:, None, :] * tf.transpose(w)) @ w
@@ -44,29 +48,15 @@ def _gibbs(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys) -> 
 
     def move(count: tf.Tensor, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         element = count % size
-        compensation = tf.matmul(tf.linalg.matvec(inverse, w[element]), w, transpose_b=True)
+        shift = variance[:, element, None] * tf.linalg.matvec(inverse, w[element])
+        compensation = tf.matmul(shift, w, transpose_b=True)
         line = variance * (tf.one_hot(element, size, dtype=x.dtype) - compensation)
         height, place = tf.unstack(tf.cast(keys.fold(count).uniform([2]), x.dtype), axis=1)
-        low, high = _chord(x, line, prior, height)
-        distance = low + place * (high - low)
+        new = x + (_STRIDE * (2 * place - 1) * tf.math.rsqrt(line[:, element]))[:, None] * line
+        gain = tf.reduce_sum(prior.log_prob(new) - prior.log_prob(x), axis=1)
         # An element that z fixes has no line to move on, only rounding error.
         free = line[:, element] > 1e-9 * variance[:, element]
-        return count + 1, x + tf.where(free, distance, 0)[:, None] * line
+        accept = free & prior.contains(new) & (gain > tf.math.log(height))
+        return count + 1, tf.where(accept[:, None], new, x)
 
     return tf.while_loop(lambda count, _: count < SWEEPS * size, move, (0, tilted.mean))[1]
-
-
-def _chord(x: tf.Tensor, line: tf.Tensor, prior: Prior, height: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The t for which x + t·line is in range, and its density above `height` times that of x.
-
-    Drawing t evenly from there is an exact slice-sampling step.
-    """
-    to_low, to_high = (prior.low - x) / line, (prior.high - x) / line
-    low = tf.reduce_max(tf.minimum(to_low, to_high), axis=1)
-    high = tf.reduce_min(tf.maximum(to_low, to_high), axis=1)
-    if prior is priors.UNIFORM:
-        return low, high
-    length = tf.reduce_sum(line * line, axis=1)
-    peak = -tf.reduce_sum(x * line, axis=1) / length
-    reach = tf.sqrt(peak * peak - 2 * tf.math.log(height) / length)
-    return tf.maximum(low, peak - reach), tf.minimum(high, peak + reach)

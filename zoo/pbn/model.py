@@ -23,7 +23,6 @@ from zoo.schedule import CosinePhases
 from zoo.standardize import Standardize
 
 _ADAPT_ROWS = 20_000
-_TRACKING_RATE = 0.01
 # Pretraining does not use the references, so it need not follow them as closely.
 _PRETRAINING_TRACKS_EVERY = 8
 
@@ -168,7 +167,7 @@ class PBN(GenerativeRecognizer):
         values = self.hidden(x) if tracked else []
         for depth, projection in tracked:
             flat = tf.reshape(values[depth], [-1, projection.inputs_size])
-            projection.reference.track(flat, _TRACKING_RATE, now)
+            projection.reference.track(flat, now)
 
     def likelihood_sample(self, train: Examples) -> tuple[tf.Tensor, np.ndarray]:
         """Training rows as the likelihood sees them, and the example that each one came from."""

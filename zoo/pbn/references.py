@@ -16,6 +16,8 @@ from zoo import replicas
 _SHRINKAGES = np.geomspace(1e-4, 1, 17)
 # The share of the mean variance that a tracked covariance keeps in every direction.
 _RIDGE = 1e-3
+# How far back a tracked covariance remembers: long enough to be exact, and no longer.
+_ROWS_PER_ELEMENT = 40
 
 
 class Standard(keras.layers.Layer):
@@ -104,12 +106,14 @@ class Fitted(Standard):
         self.root.assign(self.root.numpy() @ np.linalg.cholesky(covariance))
         self.mean.assign(x.mean(axis=0))
 
-    def track(self, x: tf.Tensor, rate: float, now: tf.Tensor) -> None:
+    def track(self, x: tf.Tensor, now: tf.Tensor) -> None:
         """Moves towards the moments of the global batch, to follow the layers below as they learn."""
         centred = replicas.gather(x) - self.mean
+        rows = tf.cast(tf.shape(centred)[0], x.dtype)
+        rate = tf.minimum(rows / (_ROWS_PER_ELEMENT * x.shape[1]), 0.05)
 
         def moved() -> tuple[tf.Tensor, tf.Tensor]:
-            seen = tf.matmul(centred, centred, transpose_a=True) / tf.cast(tf.shape(centred)[0], x.dtype)
+            seen = tf.matmul(centred, centred, transpose_a=True) / rows
             seen += _RIDGE * tf.reduce_mean(centred**2) * tf.eye(x.shape[1], dtype=x.dtype)
             covariance = (1 - rate) * tf.matmul(self.root, self.root, transpose_b=True) + rate * seen
             return self.mean + rate * tf.reduce_mean(centred, 0), tf.linalg.cholesky(covariance)
