@@ -52,8 +52,13 @@ def _generator(model: Adversarial) -> keras.Model:
     network = _clone(model.generator)
     network(keras.Input((model.noise_size,)))
     network.set_weights([average.numpy() for average in model.averages])
-    to_pixels = [layers.Rescaling(127.5, 127.5), layers.ReLU(255.0)] if model.settings.pixels else []
-    return keras.Sequential([keras.Input((model.noise_size,)), network, *to_pixels])
+    return keras.Sequential([keras.Input((model.noise_size,)), network, *_to_data_units(model)])
+
+
+def _to_data_units(model: Adversarial) -> list[keras.Layer]:
+    if columns := model.standardize:
+        return [layers.Rescaling(columns.scale.numpy().tolist(), columns.offset.numpy().tolist())]
+    return [layers.Rescaling(127.5, 127.5), layers.ReLU(255.0)] if model.settings.pixels else []
 
 
 def _classifier(model: Classifier) -> keras.Model:

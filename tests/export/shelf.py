@@ -68,7 +68,9 @@ def build(name):
         return _as_if_trained(pbn(preset, recipe))
     if kind == "classifier":
         return _as_if_trained(zoo.Classifier.from_preset(preset, recipe, ("no", "go", "ünd"), widths=(4, 4)))
-    return _nudged(generator(preset, recipe, kind))
+    model = generator(preset, recipe, kind)
+    model.adapt(Examples.of(np.random.default_rng(0).normal(3, 2, (8, *model.example_shape))))
+    return _nudged(model)
 
 
 def _nudged(model):

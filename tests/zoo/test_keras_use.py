@@ -123,8 +123,8 @@ def test_the_likelihoods_gradient_by_the_input_matches_finite_differences(shelf,
         value = model.log_likelihood(x)
     gradient = tape.gradient(value, x).numpy()
 
-    config = json.dumps(keras.saving.serialize_keras_object(model)).replace("float32", "float64")
-    precise = keras.saving.deserialize_keras_object(json.loads(config))
+    config = json.dumps(keras.saving.serialize_keras_object(model)["config"]).replace("float32", "float64")
+    precise = type(model).from_config(json.loads(config) | {"dtype": "float64"})
     precise.set_weights(model.get_weights())
     lengths = np.linalg.norm(gradient.reshape(2, -1), axis=1)
     for direction in (gradient / lengths.max(), np.random.default_rng(0).normal(size=x.shape)):
