@@ -71,12 +71,7 @@ class RunFolder:
             if has_results:
                 raise InputError(f"{self.path} holds results but no config.json. Choose another --model_dir.")
             return
-        old, new = _flat(self.read_config()), _flat(json.loads(json.dumps(config)))
-        changes = [
-            f"{name} is {old[name]!r} there and {value!r} here"
-            for name, value in new.items()
-            if name not in _FREE and old.get(name, value) != value
-        ]
+        changes = list(dict.fromkeys(_changes(self.read_config(), json.loads(json.dumps(config)))))
         if changes and has_results:
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes[:4])}. "
@@ -148,8 +143,11 @@ def _whole_lines(text: str) -> Iterator[dict[str, Any]]:
             yield json.loads(line)
 
 
-def _flat(config: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in config.items():
-        flat |= value if isinstance(value, dict) else {name: value}
-    return flat
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    """A setting that `old` lacks came with a later release, and is no change."""
+    for name, value in new.items():
+        before = old.get(name, value)
+        if isinstance(value, dict) and isinstance(before, dict):
+            yield from _changes(before, value)
+        elif before != value and name not in _FREE:
+            yield f"{name} is {before!r} there and {value!r} here"
