@@ -1,8 +1,13 @@
+import contextlib
+import io
+import json
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from trainers import cli
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -20,3 +25,15 @@ def real_data():
     if "ZOO_TEST_DATA" not in os.environ:
         pytest.skip("ZOO_TEST_DATA names no folder of real data")
     return Path(os.environ["ZOO_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `zoo`, and returns its JSON lines."""
+
+    def run(*arguments):
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            cli.main([str(argument) for argument in arguments])
+        return [json.loads(line) for line in printed.getvalue().splitlines()]
+
+    return run

@@ -32,7 +32,8 @@ class DataSpec:
 
     @classmethod
     def from_flags(cls, values: flags.FlagValues, **known: Any) -> Self:
-        chosen = {f.name: values[f.name].value for f in fields(cls) if f.name in values} | known
+        chosen: dict[str, Any] = {f.name: values[f.name].value for f in fields(cls) if f.name in values}
+        chosen |= known
         if not chosen["data"]:
             raise InputError("Pass --data: a folder, an .npz or .npy file, or tfds:NAME.")
         for name in ("data", "validation_data"):
@@ -49,8 +50,8 @@ class DataSpec:
         if self.validation_data:
             spec = replace(self, data=self.validation_data, classes=dataset.classes)
             dataset = replace(dataset, validation=spec.load_all(preprocessor, only_test=False))
-        parts = ("train", "validation", "test")
-        return replace(dataset, **{part: self._stack(getattr(dataset, part)) for part in parts})
+        train, validation, test = map(self._stack, (dataset.train, dataset.validation, dataset.test))
+        return replace(dataset, train=train, validation=validation, test=test)
 
     def load_all(self, preprocessor: Preprocessor, only_test: bool) -> Examples:
         if self.data in MIXTURES:

@@ -34,7 +34,7 @@ class RecognizerSettings(Settings):
 class Recognizer(Model):
     """A model that names the class of its input. Calling it gives the classes' probabilities."""
 
-    settings_class: type[RecognizerSettings] = RecognizerSettings  # type: ignore[misc]
+    settings_class = RecognizerSettings
 
     def __init__(self, classes: Sequence[str], example_shape: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,4 +1,3 @@
-import json
 import os
 import pickle
 import subprocess
@@ -10,7 +9,6 @@ import tensorflow as tf
 
 from tests.export import saved_files
 from tests.export.shelf import shared_shelf
-from trainers import cli
 
 
 @pytest.fixture(scope="session")
@@ -45,14 +43,3 @@ def run_in_cpp():
 @pytest.fixture(scope="session")
 def serve(shelf, run_in_cpp):
     return lambda name, signature, batch: run_in_cpp(shelf.exported(name), signature, batch)
-
-
-@pytest.fixture
-def command(capsys):
-    """Runs `zoo`, and returns its JSON lines."""
-
-    def run(*arguments):
-        cli.main([str(argument) for argument in arguments])
-        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-
-    return run

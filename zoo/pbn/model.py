@@ -53,7 +53,8 @@ class PBN(GenerativeRecognizer):
         self.projections = list(projections)
         self.output_prior = OutputPrior(self.settings.c, len(self.classes), dtype=self.dtype)
         shape = (None, *self.example_shape)
-        for layer in (self.standardize, *self.projections):
+        self.standardize.build(shape)
+        for layer in self.projections:
             if not layer.built:
                 layer.build(shape)
             shape = layer.compute_output_shape(shape)
@@ -216,7 +217,8 @@ class PBN(GenerativeRecognizer):
         depth = self.depth
         draw = self.output_prior.draw if from_prior else self.output_prior.draw_typical
         # Whether a draw gets through does not depend on what the first layer then picks.
-        random_layers = depth - 1 if from_prior else self.settings.random_layers
+        from_top = range(1, depth) if from_prior else self.settings.random_layers
+        random_layers = [depth + 1 - place for place in from_top]
         return self._backward(draw(labels, keys.fold("logits")), depth, random_layers, keys)
 
     def _backward(

@@ -27,8 +27,8 @@ class PBNSettings(RecognizerSettings):
     """For the class loss, on the outputs of the first layers."""
     class_loss_per_c: float = 0.0
     """Times C, the weight that the class loss keeps beside the likelihood."""
-    random_layers: int = 2
-    """How many of the top layers synthesis passes at random. It takes centroids below them."""
+    random_layers: Sequence[int] = (1, 2)
+    """Those that synthesis passes at random, counted from the top. The others take centroids."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -117,16 +117,17 @@ _SPEECH = PBNPreset(
     batch_size=128,
     standardize="log_mel",
     input_activation="knee",
-    default_widths=(24, 32, 64),
+    default_widths=(24, 32, 48),
     convolutions=(((9,), (3,)), ((3,), (2,))),
     augment=True,
     one_against_all=True,
     dropout=(0.05, 0.05, 0.05),
     pretrain_steps=5000,
-    steps=3000,
-    learning_rate=2e-3,
-    class_loss_per_c=10.0,
-    random_layers=3,
+    steps=4000,
+    learning_rate=3e-3,
+    class_loss_per_c=5.0,
+    # The last hidden values are far from Gaussian, and Gaussian draws of them give wild spectrograms.
+    random_layers=(2, 3),
 )
 PAPER_SPEECH = PBNPreset(
     kind="audio",
@@ -168,8 +169,10 @@ _VECTORS = PBNPreset(
     l2=1e-4,
     pretrain_steps=1500,
     steps=1500,
-    class_loss_per_c=0.5,
-    random_layers=3,
+    learning_rate=1e-2,
+    c=10.0,
+    class_loss_per_c=1.0,
+    random_layers=(1, 2, 3),
     eval_every=500,
 )
 PRESETS = {

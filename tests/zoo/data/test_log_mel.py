@@ -73,6 +73,12 @@ def test_the_word_is_found_in_noise_and_between_frames():
     assert np.abs(features(long) - features(CLIP)).mean() < 0.3
 
 
+def test_a_loud_click_does_not_draw_the_window_from_the_word():
+    long = np.pad(CLIP / 10, (0, 120 * HOP))
+    long[-5000] = 1
+    np.testing.assert_allclose(features(long), features(CLIP), atol=1e-2)
+
+
 def test_silence_is_the_floor():
     np.testing.assert_allclose(features(np.zeros(RATE)), np.log(FLOOR), rtol=1e-5)
 

@@ -30,11 +30,11 @@ def blobs(count, classes=2, columns=8, seed=0):
 def fitted_pbn(x, labels, classes="ab", **overrides):
     settings = {
         "pretrain_steps": 200,
-        "steps": 200,
+        "steps": 1000,
         "pretrain_rate": 0.02,
-        "learning_rate": 0.01,
+        "learning_rate": 0.02,
         **overrides,
     }
     model = zoo.PBN.from_preset("vectors", classes=classes, example_shape=x.shape[1:], **settings)
-    model.fit(x, labels, batch_size=len(x) // 10, epochs=40, verbose=0)
+    model.fit(x, labels, batch_size=len(x) // 10, epochs=120, verbose=0)
     return model
