@@ -26,7 +26,7 @@ CLASSES = ("low", "high")
 _RUN = {"batch_size": 8, "steps": 4, "steps_per_call": 2, "eval_every": 0, "cosine_decay": True}
 _POINTS = GANPreset(**_RUN, architecture=FullyConnected(4, None, (8,), (8,)), instance_noise=0.1)
 _SHARP = Sharp(4, cells=4, steepness=2.0, sinusoids=4, discriminator_widths=(8,))
-_IMAGES = GANPreset(**_RUN, architecture=DCGAN(4, None, 2, 3), pixels=True, image_size=16, augment=True)
+_IMAGES = replace(_POINTS, architecture=DCGAN(4, None, 2, 3), pixels=True, image_size=16, augment=True)
 _AUGMENTED = {**_RUN, "augment": True, "one_against_all": True, "l2": 1e-3}
 _PBN = PBNPreset(**_AUGMENTED, pretrain_steps=2, dropout=(0.1,), class_loss_per_c=0.1, c=5.0)
 

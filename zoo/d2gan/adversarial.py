@@ -25,6 +25,8 @@ from zoo.standardize import Standardize
 _VALUES_AT_ONCE = 2**19
 _NOISY_SHARE = 0.9
 _REFIT_IMAGES, _REFIT_POINTS = 128, 512
+# Without batch statistics to steady them, convolutional discriminators bear no more.
+_HIGHEST_IMAGE_REFIT_RATE = 1e-3
 
 
 class Adversarial(Model):
@@ -137,11 +139,13 @@ class Adversarial(Model):
 
     def disguised(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """`x` as the discriminators get to see it in training."""
-        if self.settings.instance_noise:
+        x = tf.cast(x, tf.float32)
+        first, last = self.settings.instance_noise, self.settings.lasting_noise
+        if first or last:
             # Blurred modes overlap, which gives the generator a slope towards those that it lacks.
             left = tf.nn.relu(1 - tf.cast(self.step, tf.float32) / (_NOISY_SHARE * self.settings.steps))
-            x += self.settings.instance_noise * left**2 * keys.fold("blur").normal(self.example_shape)
-        return disguise(tf.cast(x, tf.float32), keys) if self.settings.augment else x
+            x += (last + (first - last) * left**2) * keys.fold("blur").normal(self.example_shape)
+        return disguise(x, keys) if self.settings.augment else x
 
     def noise(self, keys: Keys) -> tf.Tensor:
         return keys.normal([self.noise_size])
@@ -215,15 +219,19 @@ class Adversarial(Model):
         if not steps or self.settings.candidates == 1:
             return
         rng = np.random.default_rng(self.settings.seed)
-        optimizer = keras.optimizers.Adam(CosinePhases([(steps, self.settings.discriminator_rate)]), 0.5)
+        size, rate = _REFIT_POINTS, self.settings.discriminator_rate
+        if self.settings.pixels:
+            size, rate = _REFIT_IMAGES, min(rate, _HIGHEST_IMAGE_REFIT_RATE)
+        optimizer = keras.optimizers.Adam(CosinePhases([(steps, rate)]), 0.5)
         optimizer.build(self._discriminator_weights())
 
         @partial(tf.function, jit_compile=self.settings.xla, autograph=False)
         def refit(x: tf.Tensor, seeds: tf.Tensor) -> None:
-            fake = self.averaged(self.noise(Keys.from_seeds(seeds).fold("refit")))
-            self._update_discriminators(self.from_data_units(x), fake, optimizer)
+            keys = Keys.from_seeds(seeds).fold("refit")
+            blur = self.settings.refit_noise * keys.fold("blur").normal(self.example_shape)
+            real, fake = self.from_data_units(x), self.averaged(self.noise(keys))
+            self._update_discriminators(real + blur, fake + blur, optimizer)
 
-        size = _REFIT_IMAGES if self.settings.pixels else _REFIT_POINTS
         for step in range(steps):
             real = validation.take(rng.integers(len(validation), size=size))
             refit(real, row_seeds(self.settings.seed, size, step * size))

@@ -17,6 +17,8 @@ POINTS, DIGITS, STACKED_DIGITS, PHOTOS = 10_000, 10_000, 25_600, 5_000
 _VALIDATION_PHOTOS = 500
 _DIGIT_PRESETS = ("mnist", "mnist1k")
 _BATCH = 50
+# Not a seed that users pick, so the samples that chose a model do not also score it.
+_VALIDATION_SEED = 2**31 - 1
 
 
 def evaluate(
@@ -52,12 +54,12 @@ class Validator:
 
     def __call__(self, model: Any) -> dict[str, float]:
         if not model.settings.pixels:
-            points = model.sample(POINTS)
+            points = model.sample(POINTS, _VALIDATION_SEED)
             figures = _point_scores(points, _spread(self.validation, POINTS), model.settings.preset)
             return {"score": -figures.get("symmetric_kl", figures["frechet_distance"]), **figures}
         if model.settings.preset in _DIGIT_PRESETS:
-            real = _spread(self.validation, DIGITS)
-            distance = _frechet(*map(_coarse_digits, (model.sample(DIGITS // 2), _whole(real))))
+            both = model.sample(DIGITS // 2, _VALIDATION_SEED), _whole(_spread(self.validation, DIGITS))
+            distance = _frechet(*map(_coarse_digits, both))
             return {"score": -distance, "pixel_frechet_distance": distance}
         return self._by_fid(model)
 
@@ -71,7 +73,7 @@ class Validator:
         real = _spread(self.validation, _VALIDATION_PHOTOS)
         if self.extractor is None or len(real) < 10:
             return {}
-        figures = _photo_scores(model, real, self.extractor, _VALIDATION_PHOTOS)
+        figures = _photo_scores(model, real, self.extractor, _VALIDATION_PHOTOS, _VALIDATION_SEED)
         return {
             "score": -next(v for name, v in figures.items() if name.startswith("fid")),
             **figures,

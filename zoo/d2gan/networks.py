@@ -8,6 +8,7 @@ import keras
 from keras import layers
 
 LEAK = 0.2
+STEEPNESS = 20.0
 _SMALLEST_MAP = 4
 
 
@@ -56,15 +57,14 @@ class Sharp(Architecture):
     """
 
     cells: int = 128
-    steepness: float = 20.0
+    steepness: float = STEEPNESS
     sinusoids: int = 64
     frequency: float = 4.0
     discriminator_widths: Sequence[int] = (64, 64)
 
     def generator(self, shape: Sequence[int]) -> keras.Model:
         z = keras.Input((self.noise_size,))
-        affinities = layers.Dense(self.cells, kernel_initializer=_normal(self.noise_size**-0.5))(z)
-        cell = layers.Softmax()(layers.Rescaling(self.steepness)(affinities))
+        cell = _cell_of(z, self.cells, self.steepness)
         place = layers.Dense(shape[0], kernel_initializer=_normal(0.7))(cell)
         scatter = layers.Rescaling(0.05)(layers.Dense(shape[0])(z))
         return keras.Model(z, layers.Add()([place, scatter]))
@@ -113,6 +113,43 @@ class DCGAN(Architecture):
         """One for each time that the image can be halved."""
         halvings = int(math.log2(shape[0] / _SMALLEST_MAP))
         return [self.width * 2 ** min(depth, 3) for depth in range(halvings)]
+
+
+@dataclass(frozen=True)
+class Glyphs(Architecture):
+    """For small images of separate kinds, such as digits.
+
+    Cells, as in `Sharp`, let the generator jump from one kind to the next without blends between
+    them. A dense layer in each network sees a whole shape, where convolutions see only strokes.
+    """
+
+    cells: int = 64
+    width: int = 16
+
+    def generator(self, shape: Sequence[int]) -> keras.Model:
+        z = keras.Input((self.noise_size,))
+        # The one active cell should count as much as all of the noise.
+        cell = layers.Rescaling(self.noise_size**0.5)(_cell_of(z, self.cells, STEEPNESS))
+        start = (shape[0] // 4, shape[1] // 4, 3 * self.width)
+        x = layers.Dense(16 * self.width)(layers.Concatenate()([z, cell]))
+        x = layers.Reshape(start)(layers.Dense(math.prod(start))(layers.ReLU()(_batch_norm()(x))))
+        for width in (2 * self.width, shape[2]):
+            x = layers.Conv2DTranspose(width, 4, 2, "same")(layers.ReLU()(_batch_norm()(x)))
+        return keras.Model(z, layers.Activation("tanh")(x))
+
+    def discriminator(self, shape: Sequence[int]) -> keras.Model:
+        net = [keras.Input(shape)]
+        for depth, kernel_size in enumerate((4, 4, 3)):
+            net.append(layers.Conv2D(self.width * 2**depth, kernel_size, 2, "same", **self._initializer()))
+            net += [_batch_norm(), layers.LeakyReLU(LEAK)] if depth else [layers.LeakyReLU(LEAK)]
+        whole = [layers.Flatten(), self._dense(8 * self.width), layers.LeakyReLU(LEAK)]
+        return keras.Sequential([*net, *whole, layers.Dense(1)])
+
+
+def _cell_of(z: keras.KerasTensor, cells: int, steepness: float) -> keras.KerasTensor:
+    """Nearly one-hot: the cell that the noise falls in. The cells' borders are learned."""
+    affinities = layers.Dense(cells, kernel_initializer=_normal(z.shape[1] ** -0.5))(z)
+    return layers.Softmax()(layers.Rescaling(steepness)(affinities))
 
 
 def _normal(deviation: float) -> keras.Initializer:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected, Sharp
+from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected, Glyphs, Sharp
 from zoo.data.pixels import Pixels
 from zoo.errors import InputError
 from zoo.settings import RunDefaults, Settings, find_preset
@@ -25,9 +25,13 @@ class GANSettings(Settings):
     candidates: int = 1
     """Each sample is picked from this many."""
     refit_steps: int = 0
+    refit_noise: float = 0.0
+    """The deviation of noise in the refit. It makes the discriminators judge shape, not texture."""
     augment: bool = False
     instance_noise: float = 0.0
-    """The deviation of noise on all that the discriminators see. It fades out during `steps`."""
+    """The deviation of noise on all that the discriminators see. It fades during `steps`."""
+    lasting_noise: float = 0.0
+    """What it fades to."""
     standardize: bool = False
     """Whether the networks see each column of the data with zero mean and unit deviation."""
     pixels: bool = False
@@ -70,8 +74,10 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         averaging=0.0,
         candidates=1,
         refit_steps=0,
+        refit_noise=0.0,
         augment=False,
         instance_noise=0.0,
+        lasting_noise=0.0,
         standardize=False,
         **changes,
     )
@@ -100,28 +106,44 @@ _GRID = replace(_RING, data="grid", steps=20_000, eval_every=10_000, candidates=
 _PAPER_POINTS = FullyConnected(256, None, (128, 128), (128,))
 _MNIST = GANPreset(
     data="tfds:mnist",
-    architecture=DCGAN(64, 0.02, width=32, kernel_size=4),
+    architecture=Glyphs(noise_size=16),
     pixels=True,
     image_size=28,
     channels=1,
+    alpha=1.0,
+    beta=1.0,
+    instance_noise=0.5,
+    lasting_noise=0.1,
     steps=10_000,
-    learning_rate=1e-3,
-    discriminator_rate=1e-3,
-    candidates=8,
-    refit_steps=1000,
-    eval_every=5000,
+    learning_rate=3e-3,
+    discriminator_rate=8e-3,
+    beta_2=0.99,
+    eval_every=2000,
     cosine_decay=True,
     steps_per_call=20,
+)
+_MNIST_1K = replace(
+    _MNIST,
+    architecture=DCGAN(64, 0.02, width=32, kernel_size=4),
+    channels=3,
+    learning_rate=4e-3,
+    discriminator_rate=4e-3,
+    candidates=16,
+    refit_steps=1000,
+    refit_noise=0.6,
+    eval_every=12_000,
     gains_from_bfloat16=True,
 )
-_MNIST_1K = replace(_MNIST, channels=3, steps=15_000)
 _CIFAR_10 = GANPreset(
     data="tfds:cifar10",
     architecture=DCGAN(100, 0.02, width=64, kernel_size=4),
     pixels=True,
     steps=100_000,
-    learning_rate=4e-4,
-    discriminator_rate=4e-4,
+    learning_rate=1e-3,
+    discriminator_rate=1e-3,
+    beta_2=0.99,
+    cosine_decay=True,
+    instance_noise=0.1,
     eval_every=5000,
     steps_per_call=5,
     gains_from_bfloat16=True,
@@ -147,9 +169,10 @@ PRESETS = {
         steps=50_000,
         steps_per_call=200,
         eval_every=5000,
-        gains_from_bfloat16=False,
+        alpha=0.2,
+        beta=0.1,
     ),
-    "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32)),
+    "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32), alpha=0.2, beta=0.1),
     **{name: _recipes(preset, DCGAN(width=128)) for name, preset in _PHOTOS.items()},
 }
 
@@ -162,6 +185,6 @@ def find(name: str, recipe: str = "tuned", width: int | None = None, **overrides
         raise InputError("--augment is for images.")
     if width is None:
         return preset
-    if not isinstance(preset.architecture, DCGAN):
+    if not isinstance(preset.architecture, DCGAN | Glyphs):
         raise InputError("--width is for convolutional networks, and this one is fully connected.")
     return preset.override(architecture=replace(preset.architecture, width=width))

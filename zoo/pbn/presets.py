@@ -143,8 +143,8 @@ PAPER_SPEECH = PBNPreset(
     c=2000.0,
     pretrain_steps=2000,
     pretrain_rate=1e-3,
-    steps=3000,
-    learning_rate=1e-3,
+    steps=10_000,
+    learning_rate=2e-3,
 )
 _MNIST = PBNPreset(
     kind="images",

@@ -1,0 +1,64 @@
+"""Rebuilds the pretrained models in zoo/pretrained. Their cards are then to be updated.
+
+python -m benchmarks.pretrain --speech=SPEECH_COMMANDS --mnist=mnist.npz [NAME...]
+"""
+
+import tempfile
+import zipfile
+from functools import partial
+from pathlib import Path
+
+from absl import flags
+
+import zoo
+from benchmarks import harness
+from zoo import storage
+
+SPEECH = flags.DEFINE_string("speech", None, "Speech Commands. Without it, it is downloaded.")
+MNIST = flags.DEFINE_string("mnist", None, "MNIST. Without it, it is downloaded.")
+
+_PAIRS = ("three,two", "no,go", "bird,bed")
+
+
+def pair(classes: str) -> str:
+    name = f"pretrained/pbn_{classes.replace(',', '_')}"
+    return harness.train("pbn", name, preset="speech", data=SPEECH.value, classes=classes)
+
+
+def keywords() -> str:
+    data = SPEECH.value or zoo.pbn.presets.find("speech").data
+    words, run = ",".join(_PAIRS), harness.path("pretrained/pbn_keywords")
+    dnn = harness.train(
+        "classifier", "pretrained/classifier_speech", preset="speech", data=data, classes=words
+    )
+    harness.command("combine", models=",".join(map(pair, _PAIRS)), classifier=dnn, data=data, model_dir=run)
+    return str(run)
+
+
+def of_preset(kind: str, preset: str) -> str:
+    data = None if preset == "ring" else MNIST.value
+    return harness.train(kind, f"pretrained/{kind}_{preset}", preset=preset, data=data)
+
+
+RECIPES = {
+    "pbn_no_go": partial(pair, "no,go"),
+    "pbn_bird_bed": partial(pair, "bird,bed"),
+    "pbn_keywords": keywords,
+    "classifier_mnist": partial(of_preset, "classifier", "mnist"),
+    **{f"d2gan_{name}": partial(of_preset, "d2gan", name) for name in ("ring", "mnist", "mnist1k")},
+}
+
+
+def package(name: str) -> None:
+    """Without optimizers, and compressed, since half of a fitted reference is zeros."""
+    with tempfile.TemporaryDirectory() as scratch:
+        plain, target = Path(scratch) / "model.keras", storage.PRETRAINED / f"{name}.keras"
+        zoo.load(RECIPES[name](), compile=False).save(plain)
+        with zipfile.ZipFile(plain) as source, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as packed:
+            for member in source.namelist():
+                packed.writestr(member, source.read(member))
+    print(f"{target}: {target.stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    harness.run({name: partial(package, name) for name in RECIPES})

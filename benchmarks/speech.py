@@ -1,0 +1,20 @@
+"""The Speech Commands data that the PBN's benchmarks share."""
+
+from pathlib import Path
+
+from absl import flags
+
+from trainers.data_spec import DataSpec
+from zoo.data.examples import Dataset
+from zoo.data.log_mel import LogMel
+
+DATA = flags.DEFINE_string("data", None, "A Speech Commands folder.", required=True)
+
+
+def pairs() -> list[str]:
+    """The paper's three. Where the folder lacks "tree", "two" stands in, and is far easier."""
+    return ["three,tree" if (Path(DATA.value) / "tree").is_dir() else "three,two", "no,go", "bird,bed"]
+
+
+def dataset(classes: tuple[str, ...], **split: object) -> Dataset:
+    return DataSpec(DATA.value, labelled=True, classes=classes, **split).load(LogMel())
