@@ -14,6 +14,7 @@ from export import decoding
 from zoo.d2gan import Adversarial
 from zoo.data.log_mel import NATIVE_RATE, LogMel
 from zoo.data.pixels import Pixels
+from zoo.frozen import weights_frozen
 from zoo.keyed import Keys, row_seeds
 from zoo.model import Model
 from zoo.pbn.generative import GenerativeRecognizer, where_rows
@@ -68,7 +69,8 @@ def _of_recognizer(model: Recognizer) -> dict[str, Signature]:
     # A function of its own, so that it is traced and stored once for all signatures.
     @tf.function(input_signature=[tf.TensorSpec([None, *model.example_shape])], autograph=False)
     def answer(x: tf.Tensor) -> Outputs:
-        outputs = model.answer_batch(model.as_batch(x))
+        with weights_frozen():
+            outputs = model.answer_batch(model.as_batch(x))
         if isinstance(model, GenerativeRecognizer):
             return outputs
         # A ReLU can turn NaN into zero, and so into a confident answer.

@@ -126,12 +126,13 @@ _MNIST_1K = replace(
     _MNIST,
     architecture=DCGAN(64, 0.02, width=32, kernel_size=4),
     channels=3,
-    learning_rate=4e-3,
-    discriminator_rate=4e-3,
+    steps=24_000,
+    learning_rate=5e-3,
+    discriminator_rate=5e-3,
     candidates=16,
     refit_steps=1000,
     refit_noise=0.6,
-    eval_every=12_000,
+    eval_every=8000,
     gains_from_bfloat16=True,
 )
 _CIFAR_10 = GANPreset(
@@ -172,7 +173,7 @@ PRESETS = {
         alpha=0.2,
         beta=0.1,
     ),
-    "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32), alpha=0.2, beta=0.1),
+    "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32), alpha=0.2, beta=0.1, steps=6000),
     **{name: _recipes(preset, DCGAN(width=128)) for name, preset in _PHOTOS.items()},
 }
 

@@ -9,8 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.errors import InputError
+from zoo.frozen import once_if_frozen
 from zoo.keyed import Keys
 from zoo.pbn import activations, manifold, priors, saddle
+from zoo.pbn.gaussian import GaussianImage, gram_of
 from zoo.pbn.references import REFERENCES, REFERENCES_FOR
 from zoo.settings import choice
 
@@ -61,6 +63,16 @@ class Projection(keras.layers.Layer):
         """W [N, M], for flattened inputs and outputs."""
         raise NotImplementedError
 
+    def project(self, flat: tf.Tensor) -> tf.Tensor:
+        """z = W'x [B, M]."""
+        with once_if_frozen():
+            w = self.matrix()
+        return flat @ w
+
+    def gram(self) -> tf.Tensor:
+        """The covariance of z under a Gaussian reference."""
+        return gram_of(self.reference.transform_weights(self.matrix()))
+
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.in_shape = tuple(input_shape[1:])
         self.out_shape = tuple(self.compute_output_shape(input_shape)[1:])
@@ -78,16 +90,25 @@ class Projection(keras.layers.Layer):
     def call(self, x: tf.Tensor, likelihood: bool = False) -> Any:
         flat = tf.reshape(x, [-1, self.inputs_size])
         if not likelihood:
-            return self.activation.forward(self.add_bias(flat @ self.matrix()))[0]
+            return self.activation.forward(self.add_bias(self.project(flat)))[0]
         valid = self.prior.contains(flat)
         # A row out of range goes on as a harmless one, or its NaN would reach every gradient.
-        flat, w = tf.where(valid[:, None], flat, 0.5), self.matrix()
-        output, log_slope = self.activation.forward(self.add_bias(flat @ w))
-        u, w = self.reference.to_standard(flat), self.reference.transform_weights(w)
-        log_prob_z, converged = self.saddle_point(w, u @ w, tf.stop_gradient(u))
+        flat = tf.where(valid[:, None], flat, 0.5)
+        z, u = self.project(flat), self.reference.to_standard(flat)
+        output, log_slope = self.activation.forward(self.add_bias(z))
+        log_prob_z, converged = self._log_density(z, u)
         log_prob_x = tf.reduce_sum(self.prior.log_prob(u), axis=1) - self.reference.log_det()
         log_jacobian = tf.reduce_sum(tf.reshape(log_slope, [-1, self.outputs_size]), axis=1)
         return output, log_prob_x - log_prob_z + log_jacobian, valid & converged
+
+    def _log_density(self, z: tf.Tensor, u: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        if self.prior is not priors.GAUSSIAN:
+            return self.saddle_point(self.reference.transform_weights(self.matrix()), z, tf.stop_gradient(u))
+        with once_if_frozen():
+            image, centre = GaussianImage(self.gram()), self.reference.centre()
+            mean = 0 if centre is None else self.project(centre)
+        log_density, _, converged = image.solve(z - mean)
+        return log_density, converged
 
     def add_bias(self, z: tf.Tensor) -> tf.Tensor:
         return tf.reshape(z, [-1, *self.out_shape]) + tf.cast(self.bias, z.dtype)
@@ -190,8 +211,26 @@ class Conv(Projection):
         met = windows[tuple(slice(None, None, s) for s in self.strides)].reshape(positions, taps)
         tap = np.full((self.inputs_size, positions), taps, np.int32)
         tap[met, np.arange(positions)[:, None]] = np.arange(taps)
-        rows = tf.pad(tf.reshape(self.kernel, [taps, self.filters]), [[0, 1], [0, 0]])
-        return tf.reshape(tf.gather(rows, tap), [self.inputs_size, self.outputs_size])
+        return tf.reshape(self._taps(tap), [self.inputs_size, self.outputs_size])
+
+    def gram(self) -> tf.Tensor:
+        """Under the standard prior, the block for two positions depends on their distance alone."""
+        if self.reference_name != "standard":
+            return super().gram()
+        shape, taps = self.kernel.shape[:-1], math.prod(self.kernel.shape[:-1])
+        starts = np.argwhere(np.ones((*self.out_shape[:-1], 1))) * (*self.strides, 0)
+        pairs = (starts[:, None] - starts).reshape(-1, len(shape))
+        shifts, shift_of_pair = np.unique(pairs, axis=0, return_inverse=True)
+        met = np.argwhere(np.ones(shape))[:, None] + shifts
+        inside = np.all((met >= 0) & (met < shape), axis=-1)
+        shifted = self._taps(np.where(inside, np.ravel_multi_index(met.T, shape, "clip").T, taps))
+        blocks = tf.einsum("tf,tsg->sfg", tf.reshape(self.kernel, [taps, -1]), shifted)
+        by_pair = tf.gather(blocks, shift_of_pair.reshape(len(starts), -1))
+        return tf.reshape(tf.transpose(by_pair, [0, 2, 1, 3]), [self.outputs_size] * 2)
+
+    def _taps(self, indices: np.ndarray) -> tf.Tensor:
+        """The filters at the kernel's flattened `indices`. The index past the last gives zeros."""
+        return tf.gather(tf.pad(tf.reshape(self.kernel, [-1, self.filters]), [[0, 1], [0, 0]]), indices)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from zoo.keyed import Keys
 from zoo.pbn import priors, saddle
+from zoo.pbn.gaussian import invert_triangle
 from zoo.pbn.priors import Prior
 
 SWEEPS = 24
@@ -43,7 +44,7 @@ def _metropolis(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys
     """
     size, variance = w.shape[0], tilted.variance
     hessian = (variance[:, None, :] * tf.transpose(w)) @ w
-    whitener = saddle.invert_triangle(tf.linalg.cholesky(hessian))
+    whitener = invert_triangle(tf.linalg.cholesky(hessian))
     inverse = tf.matmul(whitener, whitener, transpose_a=True)
 
     def move(count: tf.Tensor, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

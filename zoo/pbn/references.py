@@ -36,6 +36,10 @@ class Standard(keras.layers.Layer):
     def transform_weights(self, w: tf.Tensor) -> tf.Tensor:
         return w
 
+    def centre(self) -> tf.Tensor | None:
+        """μ, as a row, unless it is zero."""
+        return None
+
     def log_det(self) -> tf.Tensor | float:
         return 0.0
 
@@ -88,6 +92,9 @@ class Fitted(Standard):
 
     def transform_weights(self, w: tf.Tensor) -> tf.Tensor:
         return tf.matmul(tf.cast(self.root, w.dtype), w, transpose_a=True)
+
+    def centre(self) -> tf.Tensor:
+        return self.mean[None]
 
     def log_det(self) -> tf.Tensor:
         return tf.reduce_sum(tf.math.log(tf.linalg.diag_part(self.root)))

@@ -9,10 +9,10 @@ This is the saddle-point approximation. It is exact for the Gaussian prior.
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from zoo.pbn import priors
+from zoo.pbn.gaussian import GaussianImage, gram_of, half_log_det, invert_triangle
 from zoo.pbn.priors import LOG_2PI, Prior
 
 MAX_ITERATIONS = 80
@@ -40,7 +40,7 @@ def log_density(w: tf.Tensor, z: tf.Tensor, prior: str) -> tf.Tensor:
 def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) -> Solution:
     """Finds the saddle point of each row. Knowing an `x` that gave `z` saves iterations."""
     if prior is priors.GAUSSIAN:
-        return _solve_gaussian(w, z)
+        return Solution(*GaussianImage(gram_of(w)).solve(z))
 
     @tf.custom_gradient
     def implicit(w: tf.Tensor, z: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
@@ -62,41 +62,6 @@ def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) 
 
     value, h, converged = implicit(w, z)
     return Solution(value, tf.stop_gradient(h), converged > 0)
-
-
-def _solve_gaussian(w: tf.Tensor, z: tf.Tensor) -> Solution:
-    """Here H = W'W is one matrix, factorised once for the whole batch."""
-
-    @tf.custom_gradient
-    def closed_form(w: tf.Tensor, z: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
-        gram = tf.matmul(w, w, transpose_a=True)
-        cholesky = tf.linalg.cholesky(gram)
-        whitener = invert_triangle(cholesky)
-        white = tf.matmul(z, whitener, transpose_b=True)
-        value = tf.reduce_sum(priors.GAUSSIAN.log_prob(white), axis=1) - half_log_det(cholesky)
-        h = white @ whitener
-        # Rounding can let a singular matrix through the factorisation, with a pivot near zero.
-        pivots = tf.linalg.diag_part(cholesky) ** 2 / tf.linalg.diag_part(gram)
-        full_rank = tf.reduce_all(pivots > 10 * np.finfo(w.dtype.as_numpy_dtype).eps)
-
-        def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            weighted = upstream[:, None] * h
-            inverse = tf.matmul(whitener, whitener, transpose_a=True)
-            inner = tf.matmul(h, weighted, transpose_a=True) - tf.reduce_sum(upstream) * inverse
-            return w @ inner, -weighted
-
-        return (tf.where(full_rank, value, float("nan")), h), gradient
-
-    value, h = closed_form(w, z)
-    return Solution(value, tf.stop_gradient(h), tf.math.is_finite(value))
-
-
-def half_log_det(cholesky: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.math.log(tf.linalg.diag_part(cholesky)), axis=-1)
-
-
-def invert_triangle(lower: tf.Tensor) -> tf.Tensor:
-    return tf.linalg.triangular_solve(lower, tf.eye(lower.shape[-1], dtype=lower.dtype))
 
 
 class _Rows:

@@ -41,6 +41,19 @@ def serve(monkeypatch):
     return serve
 
 
+@pytest.fixture
+def train_and_sample(command, tmp_path):
+    """From a preset's own data set, with no --data."""
+
+    def run(preset):
+        options = ["--width=2", "--steps=2", "--batch_size=4", "--eval_every=0"]
+        command("train", "d2gan", f"--preset={preset}", f"--model_dir={tmp_path}/run", *options)
+        command("sample", f"--model={tmp_path}/run", "--count=3", f"--output={tmp_path}/drawn.npy")
+        return np.load(tmp_path / "drawn.npy")
+
+    return run
+
+
 def flat_images(shades, size):
     return np.repeat(np.uint8(shades)[:, None], size, axis=1)
 
@@ -84,7 +97,7 @@ def test_cifar10(tmp_path, serve, capsys):
     assert not capsys.readouterr().out
 
 
-def test_stl10_adds_its_unlabelled_split_for_generators(tmp_path, serve):
+def test_stl10_adds_its_unlabelled_split_for_generators(tmp_path, serve, train_and_sample):
     folder = tmp_path / "stl10_binary"
     folder.mkdir()
     (folder / "class_names.txt").write_text("\n".join(NAMES))
@@ -103,9 +116,10 @@ def test_stl10_adds_its_unlabelled_split_for_generators(tmp_path, serve):
     assert [len(part) for part in splits(unlabelled)] == [38, 2, 10]
     assert [len(part) for part in splits(labelled)] == [10, 10, 10]
     assert_labels_follow_shades(labelled, NAMES)
+    assert train_and_sample("stl10").shape == (3, 32, 32, 3)
 
 
-def test_imagenet_is_tested_on_its_validation_split(tmp_path, serve):
+def test_imagenet_is_tested_on_its_validation_split(tmp_path, serve, train_and_sample):
     for split, numbers in (("train", range(200)), ("val", range(200, 205))):
         batch = io.BytesIO()
         np.savez(batch, data=flat_images(numbers, 3072), labels=np.add(numbers, 1))
@@ -117,6 +131,7 @@ def test_imagenet_is_tested_on_its_validation_split(tmp_path, serve):
 
     assert sorted(shades(dataset.train) + shades(dataset.validation)) == list(range(200))
     assert sorted(shades(dataset.test)) == list(range(200, 205))
+    assert train_and_sample("imagenet32").shape == (3, 32, 32, 3)
 
 
 def test_speech_commands_keeps_all_words(tmp_path, monkeypatch):

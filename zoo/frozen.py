@@ -1,0 +1,24 @@
+"""Lets an export compute, once, whatever depends on the weights alone."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+import tensorflow as tf
+
+_FROZEN = ContextVar("frozen", default=False)
+
+
+@contextmanager
+def weights_frozen() -> Iterator[None]:
+    """For tracing graphs whose weights will never change."""
+    token = _FROZEN.set(True)
+    try:
+        yield
+    finally:
+        _FROZEN.reset(token)
+
+
+def once_if_frozen() -> AbstractContextManager:
+    """In such a graph, the block runs now and its results become constants."""
+    return tf.init_scope() if _FROZEN.get() else nullcontext()
