@@ -23,7 +23,8 @@ from zoo.model import Model
 log = logging.getLogger(__name__)
 
 _LOG_EVERY = 100
-_CHECKPOINT_EVERY = 1000
+_FEWEST_STEPS_TO_CHECKPOINT = 1000
+_CALLS_TO_CHECKPOINT = 60
 
 
 def train(values: flags.FlagValues, make_job: Callable[[], Job]) -> None:
@@ -32,7 +33,8 @@ def train(values: flags.FlagValues, make_job: Callable[[], Job]) -> None:
     job, folder = make_job(), RunFolder(values.model_dir)
     preset, total = job.preset, job.preset.total_steps
     precision = devices.resolve_precision(values.precision, preset.gains_from_bfloat16)
-    checkpoint_every = values.checkpoint_every or preset.eval_every or _CHECKPOINT_EVERY
+    about_a_minute = max(_FEWEST_STEPS_TO_CHECKPOINT, _CALLS_TO_CHECKPOINT * preset.steps_per_call)
+    checkpoint_every = values.checkpoint_every or preset.eval_every or about_a_minute
     chosen = {name: values[name].value for name in ("recipe", "init_from", "strategy")}
     config = job.config() | chosen | {"precision": precision, "checkpoint_every": checkpoint_every}
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import keras
 from keras import layers
 
+from zoo.d2gan.convolution import Conv2D
+
 LEAK = 0.2
 STEEPNESS = 20.0
 _SMALLEST_MAP = 4
@@ -105,7 +107,7 @@ class DCGAN(Architecture):
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         net = [keras.Input(shape)]
         for depth, width in enumerate(self._widths(shape)):
-            net.append(layers.Conv2D(width, self.kernel_size, 2, "same", **self._initializer()))
+            net.append(Conv2D(width, self.kernel_size, 2, "same", **self._initializer()))
             net += [_batch_norm(), layers.LeakyReLU(LEAK)] if depth else [layers.LeakyReLU(LEAK)]
         return keras.Sequential([*net, layers.Flatten(), self._dense(1)])
 

@@ -59,8 +59,9 @@ class GenerativeRecognizer(Recognizer):
         `random_layers` of them, or those whose numbers are listed, take a random one. A row for
         which there is no such input is NaN.
         """
-        one_batch = partial(self.reconstruct_batch, layer=layer, random_layers=random_layers, seed=seed)
-        return self.in_chunks(tf.function(one_batch, autograph=False), self.as_batch(x)).x.numpy()
+        options = {"layer": layer, "random_layers": random_layers, "seed": tf.constant(seed, tf.int64)}
+        one_batch = partial(self.graph(self.reconstruct_batch), **options)
+        return self.in_chunks(one_batch, self.as_batch(x)).x.numpy()
 
     def sample(self, count: int, seed: int = 0, label: str | None = None, start: int = 0) -> np.ndarray:
         """Random examples of class `label`, or of any. Row i is `from_seed(seed·2³² + start + i)`."""

@@ -65,9 +65,7 @@ class Projection(keras.layers.Layer):
 
     def project(self, flat: tf.Tensor) -> tf.Tensor:
         """z = W'x [B, M]."""
-        with once_if_frozen():
-            w = self.matrix()
-        return flat @ w
+        return flat @ self.matrix()
 
     def gram(self) -> tf.Tensor:
         """The covariance of z under a Gaussian reference."""
@@ -211,7 +209,8 @@ class Conv(Projection):
         met = windows[tuple(slice(None, None, s) for s in self.strides)].reshape(positions, taps)
         tap = np.full((self.inputs_size, positions), taps, np.int32)
         tap[met, np.arange(positions)[:, None]] = np.arange(taps)
-        return tf.reshape(self._taps(tap), [self.inputs_size, self.outputs_size])
+        with once_if_frozen():
+            return tf.reshape(self._taps(tap), [self.inputs_size, self.outputs_size])
 
     def gram(self) -> tf.Tensor:
         """Under the standard prior, the block for two positions depends on their distance alone."""

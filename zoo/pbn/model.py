@@ -210,7 +210,7 @@ class PBN(GenerativeRecognizer):
             raise InputError(f"--layer must be from 1 to {depth} for this model, not {layer}.")
         top = self.projections[layer - 1]
         inputs = tf.reshape(self.hidden(x)[layer - 1], [-1, top.inputs_size])
-        keys = Keys.from_seeds(tf.fill(tf.shape(x)[:1], tf.constant(seed, tf.int64)))
+        keys = Keys.from_seeds(tf.fill(tf.shape(x)[:1], tf.cast(seed, tf.int64)))
         return self._backward(top.add_bias(top.project(inputs)), layer, random_layers, keys)
 
     def synthesize(self, labels: tf.Tensor, keys: Keys, from_prior: bool = False) -> Generated:
