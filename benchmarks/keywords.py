@@ -13,6 +13,7 @@ from scipy import signal, stats
 import zoo
 from benchmarks import harness, speech
 from trainers.data_spec import DataSpec
+from trainers.run_folder import RunFolder
 from zoo import evaluation, metrics
 from zoo.data.examples import Examples
 from zoo.data.listing import speaker_position
@@ -150,21 +151,18 @@ def transfer() -> None:
             harness.train("pbn", f"transfer/{Path(name).name}_{seed}", init_from=start, seed=seed, **options)
             for seed in range(harness.SEEDS.value)
         ]
-        each = [harness.evaluate(run) for run in runs]
-        rows.append(
-            [
-                name,
-                *(
-                    harness.spread([f[key] for f in each])
-                    for key in ("accuracy", "cross_entropy", "log_likelihood")
-                ),
-            ]
-        )
-    harness.table(
-        f"{NEW_WORDS.value} from 50 clips a word",
-        ["From", "Accuracy", "Cross-entropy", "Log-likelihood"],
-        rows,
-    )
+        each = [harness.evaluate(run) | {"auroc": _auroc_against_the_six(run)} for run in runs]
+        keys = ("accuracy", "log_likelihood", "auroc")
+        rows.append([name, *(harness.spread([figures[key] for figures in each]) for key in keys)])
+    header = ["From", "Accuracy", "Log-likelihood", "AUROC against other words"]
+    harness.table(f"{NEW_WORDS.value} from 50 clips a word", header, rows)
+
+
+def _auroc_against_the_six(run: str) -> float:
+    model = zoo.load(run)
+    own = DataSpec(**RunFolder(run).read_config()["source"]).load(model.preprocessor).test
+    other = speech.dataset(tuple(",".join(speech.pairs()).split(","))).test
+    return metrics.auroc(*(evaluation.answers(model, part)["in_set_score"] for part in (own, other)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What a recogniser with a likelihood offers: scoring, reconstruction and synthesis."""
 
+import logging
 from collections.abc import Collection
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from zoo.data.pixels import Pixels
 from zoo.keyed import Keys, row_seeds
 from zoo.recognizer import Recognizer
 from zoo.settings import choice
+
+log = logging.getLogger(__name__)
 
 _ATTEMPTS = 8
 
@@ -67,7 +70,10 @@ class GenerativeRecognizer(Recognizer):
         """Random examples of class `label`, or of any. Row i is `from_seed(seed·2³² + start + i)`."""
         index = None if label is None else self.classes.index(choice("class", label, self.classes))
         one_batch = partial(self.graph(self.from_seed), label=index)
-        return self.in_chunks(one_batch, row_seeds(seed, count, start))["sample"].numpy()
+        drawn = self.in_chunks(one_batch, row_seeds(seed, count, start))
+        if failed := int(np.sum(~drawn["converged"])):
+            log.warning("%d of %d samples found no way back to the input, and are all zeros.", failed, count)
+        return drawn["sample"].numpy()
 
     def from_seed(self, seeds: tf.Tensor, label: int | None = None) -> dict[str, tf.Tensor]:
         """A row that finds no way to the input tries again. One that never does is all zeros."""

@@ -111,20 +111,25 @@ class Projection(keras.layers.Layer):
     def add_bias(self, z: tf.Tensor) -> tf.Tensor:
         return tf.reshape(z, [-1, *self.out_shape]) + tf.cast(self.bias, z.dtype)
 
-    def backward(self, a: tf.Tensor, keys: Keys | None = None) -> tuple[tf.Tensor, tf.Tensor]:
+    def backward(
+        self, a: tf.Tensor, keys: Keys | None = None, slack: float = 0
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """An input that gives the pre-activation `a`, and whether there is one.
 
-        It is the centroid of all such inputs, or with `keys` a random one.
+        It is the centroid of all such inputs, or with `keys` a random one. With `slack` it need only come near.
         """
         w = tf.cast(self.matrix(), a.dtype)
         centre = self.reference.from_standard(tf.zeros([1, self.inputs_size], a.dtype))
         z = tf.reshape(tf.reshape(a, [-1, *self.out_shape]) - self.add_bias(centre @ w), [-1, w.shape[1]])
         w = self.reference.transform_weights(w)
+        if slack:
+            w, z = manifold.loosen(w, z, self.prior, slack)
         if keys is None:
             u, found = manifold.centroid(w, z, self.prior)
         else:
             u, found = manifold.draw(w, z, self.prior, keys)
-        return tf.reshape(self.reference.from_standard(u), [-1, *self.in_shape]), found
+        x = self.reference.from_standard(u[:, : self.inputs_size])
+        return tf.reshape(x, [-1, *self.in_shape]), found
 
     def check_rank(self) -> None:
         w = self.matrix().numpy()

@@ -28,6 +28,12 @@ def draw(w: tf.Tensor, z: tf.Tensor, prior: Prior, keys: Keys) -> tuple[tf.Tenso
     return _metropolis(w, k, prior, keys), found
 
 
+def loosen(w: tf.Tensor, z: tf.Tensor, prior: Prior, slack: float) -> tuple[tf.Tensor, tf.Tensor]:
+    """Gives each output one more input of its own, which takes up what the real ones can't reach."""
+    reach = slack * tf.norm(w, axis=0)
+    return tf.concat([w, tf.linalg.diag(reach)], 0), z + reach * prior.cumulants(tf.zeros_like(reach)).mean
+
+
 def _tilted(w: tf.Tensor, z: tf.Tensor, prior: Prior) -> tuple[priors.Cumulants, tf.Tensor]:
     solution = saddle.solve(w, z, prior)
     h = tf.where(solution.converged[:, None], solution.h, 0)

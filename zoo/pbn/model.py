@@ -219,10 +219,11 @@ class PBN(GenerativeRecognizer):
         # Whether a draw gets through does not depend on what the first layer then picks.
         from_top = range(1, depth) if from_prior else self.settings.random_layers
         random_layers = [depth + 1 - place for place in from_top]
-        return self._backward(draw(labels, keys.fold("logits")), depth, random_layers, keys)
+        slack = 0 if from_prior else self.settings.slack
+        return self._backward(draw(labels, keys.fold("logits")), depth, random_layers, keys, slack)
 
     def _backward(
-        self, a: tf.Tensor, layer: int, random_layers: int | Collection[int], keys: Keys
+        self, a: tf.Tensor, layer: int, random_layers: int | Collection[int], keys: Keys, slack: float = 0
     ) -> Generated:
         """From the pre-activation `a` of a layer down to the input, in float64 for its tails."""
         if isinstance(random_layers, int):
@@ -230,7 +231,7 @@ class PBN(GenerativeRecognizer):
         a, found = tf.cast(a, tf.float64), tf.constant(True)
         for number in range(layer, 0, -1):
             chosen_keys = keys.fold(number) if number in random_layers else None
-            x, solved = self.projections[number - 1].backward(a, chosen_keys)
+            x, solved = self.projections[number - 1].backward(a, chosen_keys, slack if number == 1 else 0)
             found &= solved
             a = (self.projections[number - 2].activation if number > 1 else self.input_activation).inverse(x)
         x = self.standardize.inverse(tf.cast(a, self.dtype))

@@ -29,6 +29,9 @@ class PBNSettings(RecognizerSettings):
     """Times C, the weight that the class loss keeps beside the likelihood."""
     random_layers: Sequence[int] = (1, 2)
     """Those that synthesis passes at random, counted from the top. The others take centroids."""
+    slack: float = 0.0
+    """How far synthesis may miss the first layer's values. Images lie so near the faces of the cube
+    that most values near theirs belong to no image at all."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,15 +155,17 @@ _MNIST = PBNPreset(
     data="tfds:mnist",
     default_classes=tuple("0123456789"),
     batch_size=64,
-    default_widths=(96, 64, 32),
+    default_widths=(64, 32),
     augment=True,
     one_against_all=True,
-    pretrain_steps=15_000,
-    steps=1000,
-    learning_rate=2e-3,
-    class_loss_per_c=4.0,
-    eval_every=4000,
-    steps_per_call=10,
+    pretrain_steps=9000,
+    steps=3000,
+    learning_rate=5e-3,
+    class_loss_per_c=1.5,
+    random_layers=(),
+    slack=1.0,
+    eval_every=3000,
+    steps_per_call=25,
 )
 _VECTORS = PBNPreset(
     kind="vectors",

@@ -103,6 +103,21 @@ def test_a_reconstruction_that_has_no_solution_is_nan():
     assert np.isnan(model.reconstruct(x, 2)).all()
 
 
+def test_synthesis_that_misses_the_range_is_reported_unless_slack_takes_it_up(caplog):
+    def sample(slack):
+        model = small_pbn([8, 2], prior="uniform", random_layers=(), slack=slack)
+        # The cube's logits then end at ±4, and typical ones lie at ±5.
+        model.projections[0].kernel.assign(np.kron(np.eye(2), np.full((4, 1), 2.0)))
+        model.projections[0].bias.assign([-4, -4])
+        model.output_prior.roots.assign(0.01 * model.output_prior.roots)
+        return model.sample(3, label="a")
+
+    np.testing.assert_allclose(sample(1.0), [[0.9] * 4 + [0.1] * 4] * 3, atol=0.1)
+    assert not caplog.text
+    assert not sample(0.0).any()
+    assert "3 of 3 samples found no way" in caplog.text
+
+
 def test_the_phases_follow_the_models_own_step():
     model = small_pbn([8, 4, 2], dtype="float32", pretrain_steps=2, learning_rate=1e-9, pretrain_rate=1e-9)
     model.compile()

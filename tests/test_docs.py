@@ -1,0 +1,60 @@
+"""The manual's examples. Those that call a server are in tests/export/test_docs.py."""
+
+import importlib
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from absl import flags
+
+from trainers import cli, options
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("zoo/pretrained/*.md")]
+
+
+def blocks(page, languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return [code for language, code in found if language in languages]
+
+
+def commands(page):
+    script = "".join(blocks(page, ("sh", ""))).replace("\\\n", " ")
+    return [shlex.split(line, comments=True)[1:] for line in script.splitlines() if line.startswith("zoo ")]
+
+
+@pytest.mark.parametrize("page", ["docs/d2gan.md", "docs/pbn.md"])
+def test_the_python_examples_run(page):
+    exec("".join(blocks(ROOT / page, ("python",))), names := {})
+    assert "zoo" in names
+
+
+def test_every_command_has_only_flags_that_exist():
+    every = [words for page in PAGES for words in commands(page)]
+    assert len(every) > len(PAGES)
+    for words in every:
+        length = 2 if words[0] == "train" else 1
+        values = flags.FlagValues()
+        importlib.import_module(cli.COMMANDS[" ".join(words[:length])]).define_flags(options.Definer(values))
+        values(["zoo", *words[length:]])
+
+
+def test_every_link_leads_to_a_file():
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\(([\w./]+)[)#]", page.read_text("utf-8"))
+    ]
+    assert links
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readmes_first_run_trains_exports_and_calls_the_ring(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    first = blocks(ROOT / "README.md", ("sh",))[0].replace("\\\n", " ")
+    _, *steps, call = (shlex.split(step) for step in first.split("&&")[2:])
+    for _, *words in steps:
+        command(*words)
+    exec(call[-1], {})
+    assert (tmp_path / "ring.png").is_file()
+    x, y = map(float, re.findall(r"-?\d+\.\d*", capsys.readouterr().out))
+    assert (x * x + y * y) ** 0.5 == pytest.approx(2, abs=0.5)

@@ -1,0 +1,70 @@
+"""The shipped models still load and score as their cards say. They are also files of format version 1."""
+
+import numpy as np
+import pytest
+
+import zoo
+from tests.zoo.data import media
+from trainers import cli
+from zoo import storage
+
+NAMES = [
+    "classifier_mnist",
+    "d2gan_mnist",
+    "d2gan_mnist1k",
+    "d2gan_ring",
+    "pbn_bird_bed",
+    "pbn_keywords",
+    "pbn_no_go",
+]
+
+
+def test_zoo_list_names_each_with_its_cards_summary(capsys):
+    cli.main(["list"])
+    listed = capsys.readouterr().out
+    assert storage.pretrained_names() == NAMES
+    assert all(name in listed and storage.card(name).splitlines()[2] in listed for name in NAMES)
+
+
+def test_together_they_are_under_30_megabytes():
+    assert sum(storage.locate(name).stat().st_size for name in NAMES) < 30e6
+
+
+def test_the_ring_has_its_modes(command):
+    (figures,) = command("evaluate", "--model=d2gan_ring")
+    assert figures["modes"] == 8
+    assert figures["within_3_sigma"] >= 0.98
+
+
+def test_the_judge_reads_every_digit_in_the_generators_samples(command):
+    (figures,) = command("evaluate", "--model=d2gan_mnist", "--count=2000")
+    assert figures["mode_score"] > 9
+    assert figures["rarest_digit"] > 0.06
+
+
+def test_stacked_digits_cover_nearly_as_many_modes_as_uniform_draws(command):
+    (figures,) = command("evaluate", "--model=d2gan_mnist1k", "--count=2000", "--raw")
+    assert figures["modes"] > 0.9 * 1000 * (1 - np.exp(-2))
+
+
+@pytest.mark.parametrize("name", ["pbn_no_go", "pbn_bird_bed", "pbn_keywords"])
+def test_silence_noise_and_a_tone_are_out_of_set(name):
+    model, t = zoo.load(name), np.arange(media.RATE) / media.RATE
+    sounds = np.float32([0 * t, np.random.default_rng(0).normal(size=len(t)), np.sin(2 * np.pi * 440 * t)])
+    answer = model.answer(model.preprocessor(sounds))
+    assert np.all(answer["converged"])
+    assert not np.any(answer["in_set"])
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "accuracy"),
+    [
+        ("pbn_no_go", "speech_commands", 0.95),
+        ("pbn_bird_bed", "speech_commands", 0.97),
+        ("pbn_keywords", "speech_commands", 0.95),
+        ("classifier_mnist", "mnist.npz", 0.995),
+    ],
+)
+def test_accuracy_on_held_out_data(command, real_data, name, data, accuracy):
+    (figures,) = command("evaluate", f"--model={name}", f"--data={real_data / data}", "--held_out")
+    assert figures["accuracy"] >= accuracy
