@@ -32,6 +32,17 @@ COMMANDS = {
 _HELP = {"--help", "-h", "help", "--helpfull"}
 
 
+@contextlib.contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """A reader such as `head` closes the pipe once it has all it wants."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@_reader_may_leave()
 def main(argv: Sequence[str] | None = None) -> None:
     argv = list(sys.argv[1:] if argv is None else argv)
     name = " ".join(argv[: 2 if argv[:1] == ["train"] else 1])
@@ -43,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         _fail(f"There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
 
 
+@_reader_may_leave()
 def run_command(name: str, argv: Sequence[str]) -> None:
     command = importlib.import_module(COMMANDS[name])
     values = flags.FlagValues()
@@ -64,10 +76,8 @@ def run_command(name: str, argv: Sequence[str]) -> None:
     from zoo.errors import InputError
 
     try:
-        command.run(values, arguments)
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with _reader_may_leave():
+            command.run(values, arguments)
     except (InputError, OSError, FloatingPointError) as error:
         _fail(str(error))
     except KeyboardInterrupt:

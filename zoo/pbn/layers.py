@@ -116,7 +116,8 @@ class Projection(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """An input that gives the pre-activation `a`, and whether there is one.
 
-        It is the centroid of all such inputs, or with `keys` a random one. With `slack` it need only come near.
+        It is the centroid of all such inputs, or with `keys` a random one. With `slack`, it need
+        only come near `a`.
         """
         w = tf.cast(self.matrix(), a.dtype)
         centre = self.reference.from_standard(tf.zeros([1, self.inputs_size], a.dtype))
