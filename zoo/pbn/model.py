@@ -52,7 +52,7 @@ class PBN(GenerativeRecognizer):
         self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
         self.output_prior = OutputPrior(self.settings.c, len(self.classes), dtype=self.dtype)
-        shape = (None, *self.example_shape)
+        shape: tuple[Any, ...] = (None, *self.example_shape)
         self.standardize.build(shape)
         for layer in self.projections:
             if not layer.built:
