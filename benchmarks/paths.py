@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 import export
 import zoo
@@ -137,8 +138,14 @@ def scale() -> None:
             file = Path(folder, "digits.npy")
             sample = clock.of_zoo("sample", "--model=d2gan_mnist", f"--count={count}", f"--output={file}")
             predict = clock.of_zoo("predict", "--model=classifier_mnist", file)
-            rows.append([count, *sample[:2], *predict[:2]])
-    harness.table("Ten times the digits", ["Rows", "sample, s", "MB", "predict, s", "MB"], rows)
+            (images := Path(folder, str(count))).mkdir()
+            for index, digit in enumerate(np.load(file, mmap_mode="r")):
+                Image.fromarray(digit[..., 0]).save(images / f"{index}.png")
+            options = ["--preset=images", "--width=4", "--steps=1", "--eval_every=0", f"--data={images}"]
+            train = clock.of_zoo("train", "d2gan", *options, f"--model_dir={images}_run")
+            rows.append([count, *train[:2], *sample[:2], *predict[:2]])
+    header = ["Rows", "A folder to its first step, s", "MB", "sample, s", "MB", "predict, s", "MB"]
+    harness.table("Ten times the digits", header, rows)
 
 
 if __name__ == "__main__":
