@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,9 @@ class Workers:
         return self._mean(holds) > 0
 
     def wait(self) -> None:
-        self._mean(0)
+        """The last meeting. By then the chief has saved, so it does not mind a worker that leaves early."""
+        with suppress(*_LOST_CONTACT if self.is_chief else ()):
+            self._mean(0)
 
     def require_same(self, value: Any, what: str) -> None:
         checksum = zlib.crc32(json.dumps(value).encode())

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import socket
 import tempfile
+import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -72,8 +73,12 @@ def _child(output, actions, devices, environment):
         tf.config.set_visible_devices([], "GPU")
         (cpu,) = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)
-    for action in actions:
-        action()
+    try:
+        for action in actions:
+            action()
+    finally:
+        # A forked child ends far more abruptly than a program, which would cut off its last replies.
+        time.sleep(1 if "TF_CONFIG" in environment else 0)
 
 
 def command(name, folder, *arguments, **settings):
