@@ -107,8 +107,7 @@ class DCGAN(Architecture):
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         net = [keras.Input(shape)]
         for depth, width in enumerate(self._widths(shape)):
-            net.append(Conv2D(width, self.kernel_size, 2, "same", **self._initializer()))
-            net += [_batch_norm(), layers.LeakyReLU(LEAK)] if depth else [layers.LeakyReLU(LEAK)]
+            net += _stage(Conv2D(width, self.kernel_size, 2, "same", **self._initializer()), depth)
         return keras.Sequential([*net, layers.Flatten(), self._dense(1)])
 
     def _widths(self, shape: Sequence[int]) -> list[int]:
@@ -142,10 +141,15 @@ class Glyphs(Architecture):
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         net = [keras.Input(shape)]
         for depth, kernel_size in enumerate((4, 4, 3)):
-            net.append(layers.Conv2D(self.width * 2**depth, kernel_size, 2, "same", **self._initializer()))
-            net += [_batch_norm(), layers.LeakyReLU(LEAK)] if depth else [layers.LeakyReLU(LEAK)]
+            width = self.width * 2**depth
+            net += _stage(layers.Conv2D(width, kernel_size, 2, "same", **self._initializer()), depth)
         whole = [layers.Flatten(), self._dense(8 * self.width), layers.LeakyReLU(LEAK)]
         return keras.Sequential([*net, *whole, layers.Dense(1)])
+
+
+def _stage(convolution: keras.Layer, depth: int) -> list[keras.Layer]:
+    """Of a discriminator. As in DCGAN, the first has no batch normalisation."""
+    return [convolution, *([_batch_norm()] if depth else []), layers.LeakyReLU(LEAK)]
 
 
 def _cell_of(z: keras.KerasTensor, cells: int, steepness: float) -> keras.KerasTensor:
