@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import keras
 import pytest
 from hypothesis import settings
 
@@ -11,6 +12,12 @@ from trainers import cli
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """A hook and not a fixture, so that fixtures of a wider scope get seeded weights too."""
+    keras.utils.set_random_seed(0)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -73,9 +73,11 @@ class Calibration(keras.layers.Layer):
         """The evidence for the chosen class, less a penalty for an atypical likelihood.
 
         The penalty has two sides, since silence and other simple inputs are *more* likely than data.
+        It grows with the evidence, which a network inflates far from its data.
         """
         chosen = tf.argmax(scores.logits, axis=1)
         evidence = tf.gather(scores.evidence, chosen, batch_dims=1)
         value = scores.log_likelihood
         excess = tf.nn.relu(tf.maximum(self.lowest_typical - value, value - self.highest_typical))
-        return evidence - _ATYPICAL_PENALTY * excess / (self.highest_typical - self.lowest_typical)
+        widths = excess / (self.highest_typical - self.lowest_typical)
+        return evidence - widths * (_ATYPICAL_PENALTY + 2 * tf.nn.relu(evidence))

@@ -136,7 +136,6 @@ def test_a_network_that_works_only_in_python_is_refused(tmp_path, function, faul
 
 
 def test_dropout_that_stays_on_is_refused(tmp_path):
-    keras.utils.set_random_seed(0)
 
     class AlwaysOn(keras.layers.Dropout):
         def call(self, x):

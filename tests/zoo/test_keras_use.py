@@ -93,7 +93,6 @@ def test_exports_work_as_layers_of_a_functional_model(shelf):
 
 
 def test_pbn_layers_train_save_and_load_in_a_users_model(tmp_path):
-    keras.utils.set_random_seed(0)
     inputs = keras.Input((COLUMNS, 1))
     hidden, first, _ = zoo.pbn.Conv(1, (3,), (1,), "truncated_gaussian")(inputs, likelihood=True)
     features, second, converged = zoo.pbn.Dense(2, prior="truncated_gaussian")(hidden, likelihood=True)

@@ -41,7 +41,6 @@ def test_the_paper_step_is_equation_1_with_alternating_updates():
 
 def test_plain_fit_covers_the_ring():
     ring = MIXTURES["ring"]
-    keras.utils.set_random_seed(0)
     gan = zoo.D2GAN.from_preset("ring", steps=2000, refit_steps=500)
     gan.compile(steps_per_execution=100)
     gan.fit(ring.draw(256_000, 0), batch_size=256, epochs=2, verbose=0)
@@ -54,7 +53,6 @@ def test_plain_fit_covers_the_ring():
 
 @pytest.mark.parametrize("kind", [zoo.GAN, zoo.UnrolledGAN])
 def test_the_baselines_learn_a_gaussians_mean(kind):
-    keras.utils.set_random_seed(0)
     gan = kind.from_preset("ring", steps=600, candidates=1, learning_rate=2e-3, xla=False)
     gan.fit(np.random.default_rng(0).normal([3, -2], 0.5, (38_400, 2)), batch_size=64, verbose=0)
     np.testing.assert_allclose(gan.sample(2000).mean(axis=0), [3, -2], atol=0.3)
@@ -96,7 +94,6 @@ def test_a_users_own_networks_train_on_uint8_images_from_a_dataset():
     def discriminator():
         return keras.Sequential([layers.Flatten(), layers.Dense(16, "relu"), layers.Dense(1)])
 
-    keras.utils.set_random_seed(0)
     images = np.random.default_rng(0).normal(200, 10, (640, 4, 4)).astype(np.uint8)
     gan = zoo.D2GAN(Generator(), discriminator(), discriminator(), noise_size=3, learning_rate=5e-3)
     gan.fit(tf.data.Dataset.from_tensor_slices((images, np.zeros(640))).batch(32), epochs=30, verbose=0)

@@ -37,7 +37,6 @@ def test_trained_discriminators_approach_proposition_1_and_j_approaches_theorem_
             [keras.Input((1,)), keras.layers.Dense(32, "softplus"), keras.layers.Dense(1)]
         )
 
-    keras.utils.set_random_seed(0)
     identity = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="ones")])
     settings = {"steps": 3000, "discriminator_rate": 0.02, "cosine_decay": True, "xla": True}
     gan = zoo.D2GAN(identity, discriminator(), discriminator(), alpha=ALPHA, beta=BETA, **settings)
