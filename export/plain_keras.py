@@ -1,6 +1,8 @@
 """Writes a generator or an image classifier out of Keras's own layers alone."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -77,6 +79,15 @@ def _classifier(model: Classifier) -> keras.Model:
 
 
 def _clone(network: keras.Model) -> keras.Model:
-    if '"zoo>' in network.to_json():
-        raise InputError("The network holds this package's layers, which plain Keras lacks. Drop --format.")
-    return type(network).from_config(network.get_config())
+    def as_plain(config: dict[str, Any]) -> dict[str, Any]:
+        name = config.get("registered_name") or ""
+        # This one differs from Keras's only in how it computes its gradient.
+        if name == "zoo>Conv2DTranspose":
+            return config | {"module": "keras.layers", "registered_name": None}
+        if name.startswith("zoo>"):
+            raise InputError(
+                "The network holds this package's layers, which plain Keras lacks. Drop --format."
+            )
+        return config
+
+    return type(network).from_config(json.loads(network.to_json(), object_hook=as_plain)["config"])

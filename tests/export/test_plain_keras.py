@@ -33,6 +33,11 @@ def test_generators_and_image_classifiers_load_without_the_package(shelf, comman
     assert classes == "no\ngo\nünd\n"
 
 
+def test_a_dcgans_convolutions_become_those_of_keras(tmp_path):
+    path = export.export_keras(zoo.D2GAN.from_preset("cifar10", width=4), tmp_path)
+    assert "zoo" not in keras.saving.load_model(path).to_json()
+
+
 @pytest.mark.parametrize("name", [VECTOR_PBN, SPEECH_CLASSIFIER])
 def test_other_models_are_pointed_to_the_saved_model(shelf, tmp_path, name):
     with pytest.raises(zoo.InputError, match="TFSMLayer"):

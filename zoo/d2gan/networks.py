@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import keras
 from keras import layers
 
-from zoo.d2gan.convolution import Conv2D
+from zoo.d2gan.convolution import Conv2D, Conv2DTranspose
 
 LEAK = 0.2
 STEEPNESS = 20.0
@@ -100,7 +100,7 @@ class DCGAN(Architecture):
             layers.Reshape(start),
         ]
         for width in (*widths[1:], shape[2]):
-            doubling = layers.Conv2DTranspose(width, self.kernel_size, 2, "same", **self._initializer())
+            doubling = Conv2DTranspose(width, self.kernel_size, 2, "same", **self._initializer())
             net += [_batch_norm(), layers.ReLU(), doubling]
         return keras.Sequential([*net, layers.Activation("tanh")])
 

@@ -63,13 +63,12 @@ class Projection(keras.layers.Layer):
         """W [N, M], for flattened inputs and outputs."""
         raise NotImplementedError
 
-    def project(self, flat: tf.Tensor) -> tf.Tensor:
-        """z = W'x [B, M]."""
-        return flat @ self.matrix()
-
-    def gram(self) -> tf.Tensor:
+    def gram(self, w: tf.Tensor) -> tf.Tensor:
         """The covariance of z under a Gaussian reference."""
-        return gram_of(self.reference.transform_weights(self.matrix()))
+        return gram_of(self.reference.transform_weights(w))
+
+    def pre_activation(self, x: tf.Tensor) -> tf.Tensor:
+        return self._add_bias(tf.reshape(x, [-1, self.inputs_size]) @ self.matrix())
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.in_shape = tuple(input_shape[1:])
@@ -86,30 +85,30 @@ class Projection(keras.layers.Layer):
         self.reference = REFERENCES[self.reference_name](self.inputs_size, dtype=self.dtype)
 
     def call(self, x: tf.Tensor, likelihood: bool = False) -> Any:
-        flat = tf.reshape(x, [-1, self.inputs_size])
         if not likelihood:
-            return self.activation.forward(self.add_bias(self.project(flat)))[0]
+            return self.activation.forward(self.pre_activation(x))[0]
+        flat, w = tf.reshape(x, [-1, self.inputs_size]), self.matrix()
         valid = self.prior.contains(flat)
         # A row out of range goes on as a harmless one, or its NaN would reach every gradient.
         flat = tf.where(valid[:, None], flat, 0.5)
-        z, u = self.project(flat), self.reference.to_standard(flat)
-        output, log_slope = self.activation.forward(self.add_bias(z))
-        log_prob_z, converged = self._log_density(z, u)
+        z, u = flat @ w, self.reference.to_standard(flat)
+        output, log_slope = self.activation.forward(self._add_bias(z))
+        log_prob_z, converged = self._log_density(w, z, u)
         log_prob_x = tf.reduce_sum(self.prior.log_prob(u), axis=1) - self.reference.log_det()
         log_jacobian = tf.reduce_sum(tf.reshape(log_slope, [-1, self.outputs_size]), axis=1)
         return output, log_prob_x - log_prob_z + log_jacobian, valid & converged
 
-    def _log_density(self, z: tf.Tensor, u: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _log_density(self, w: tf.Tensor, z: tf.Tensor, u: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if self.prior is not priors.GAUSSIAN:
-            return self.saddle_point(self.reference.transform_weights(self.matrix()), z, tf.stop_gradient(u))
+            return self.saddle_point(self.reference.transform_weights(w), z, tf.stop_gradient(u))
         with once_if_frozen():
-            image, centre = GaussianImage(self.gram()), self.reference.centre()
-            mean = 0 if centre is None else self.project(centre)
+            image, centre = GaussianImage(self.gram(w)), self.reference.centre()
+            mean = 0 if centre is None else centre @ w
         log_density, _, converged = image.solve(z - mean)
         return log_density, converged
 
-    def add_bias(self, z: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(z, [-1, *self.out_shape]) + tf.cast(self.bias, z.dtype)
+    def _add_bias(self, z: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(z, [-1, *self.out_shape]) + self.bias
 
     def backward(
         self, a: tf.Tensor, keys: Keys | None = None, slack: float = 0
@@ -119,9 +118,9 @@ class Projection(keras.layers.Layer):
         It is the centroid of all such inputs, or with `keys` a random one. With `slack`, it need
         only come near `a`.
         """
-        w = tf.cast(self.matrix(), a.dtype)
-        centre = self.reference.from_standard(tf.zeros([1, self.inputs_size], a.dtype))
-        z = tf.reshape(tf.reshape(a, [-1, *self.out_shape]) - self.add_bias(centre @ w), [-1, w.shape[1]])
+        w, centre = tf.cast(self.matrix(), a.dtype), self.reference.centre()
+        z = tf.reshape(a, [-1, *self.out_shape]) - tf.cast(self.bias, a.dtype)
+        z = tf.reshape(z, [-1, self.outputs_size]) - (0 if centre is None else tf.cast(centre, a.dtype) @ w)
         w = self.reference.transform_weights(w)
         if slack:
             w, z = manifold.loosen(w, z, self.prior, slack)
@@ -175,7 +174,8 @@ class Dense(Projection):
         return (math.prod(input_shape), self.units)
 
     def matrix(self) -> tf.Tensor:
-        return tf.convert_to_tensor(self.kernel)
+        with once_if_frozen():
+            return tf.convert_to_tensor(self.kernel)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "units": self.units}
@@ -208,34 +208,28 @@ class Conv(Projection):
         return (*self.kernel_size, math.prod(input_shape[len(self.kernel_size) :]), self.filters)
 
     def matrix(self) -> tf.Tensor:
-        """Row n of the block for position p is the kernel's tap that meets input n there, or 0."""
-        positions, taps = math.prod(self.out_shape[:-1]), math.prod(self.kernel.shape[:-1])
-        indices = np.arange(self.inputs_size).reshape(*self.in_shape[: len(self.strides)], -1)
-        windows = np.lib.stride_tricks.sliding_window_view(indices, self.kernel.shape[:-1])
-        met = windows[tuple(slice(None, None, s) for s in self.strides)].reshape(positions, taps)
-        tap = np.full((self.inputs_size, positions), taps, np.int32)
-        tap[met, np.arange(positions)[:, None]] = np.arange(taps)
+        """The columns for a position are the filters, padded with zeros to stand there."""
         with once_if_frozen():
-            return tf.reshape(self._taps(tap), [self.inputs_size, self.outputs_size])
+            w = tf.convert_to_tensor(self.kernel)
+            for axis, (size, stride) in enumerate(zip(self.kernel_size, self.strides, strict=True)):
+                w = tf.reshape(w, [math.prod(self.in_shape[:axis]), size, -1, self.filters])
+                room = self.in_shape[axis] - size
+                margins = [[start, room - start] for start in range(0, room + 1, stride)]
+                w = tf.concat([tf.pad(w, [[0, 0], margin, [0, 0], [0, 0]]) for margin in margins], 3)
+            return tf.reshape(w, [self.inputs_size, self.outputs_size])
 
-    def gram(self) -> tf.Tensor:
-        """Under the standard prior, the block for two positions depends on their distance alone."""
+    def gram(self, w: tf.Tensor) -> tf.Tensor:
+        """Under the standard prior, the block for two places along the first axis depends on their
+        distance alone. So the first column of blocks holds them all."""
         if self.reference_name != "standard":
-            return super().gram()
-        shape, taps = self.kernel.shape[:-1], math.prod(self.kernel.shape[:-1])
-        starts = np.argwhere(np.ones((*self.out_shape[:-1], 1))) * (*self.strides, 0)
-        pairs = (starts[:, None] - starts).reshape(-1, len(shape))
-        shifts, shift_of_pair = np.unique(pairs, axis=0, return_inverse=True)
-        met = np.argwhere(np.ones(shape))[:, None] + shifts
-        inside = np.all((met >= 0) & (met < shape), axis=-1)
-        shifted = self._taps(np.where(inside, np.ravel_multi_index(met.T, shape, "clip").T, taps))
-        blocks = tf.einsum("tf,tsg->sfg", tf.reshape(self.kernel, [taps, -1]), shifted)
-        by_pair = tf.gather(blocks, shift_of_pair.reshape(len(starts), -1))
+            return super().gram(w)
+        places, size = self.out_shape[0], self.outputs_size // self.out_shape[0]
+        first = tf.slice(w, [0, 0], [-1, size])
+        below = tf.reshape(tf.matmul(w, first, transpose_a=True), [places, size, size])
+        blocks = tf.concat([below, tf.linalg.matrix_transpose(below)], 0)
+        distance = np.subtract.outer(range(places), range(places))
+        by_pair = tf.gather(blocks, np.where(distance >= 0, distance, places - distance))
         return tf.reshape(tf.transpose(by_pair, [0, 2, 1, 3]), [self.outputs_size] * 2)
-
-    def _taps(self, indices: np.ndarray) -> tf.Tensor:
-        """The filters at the kernel's flattened `indices`. The index past the last gives zeros."""
-        return tf.gather(tf.pad(tf.reshape(self.kernel, [-1, self.filters]), [[0, 1], [0, 0]]), indices)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -208,10 +208,9 @@ class PBN(GenerativeRecognizer):
         layer = depth if layer is None else layer
         if not 1 <= layer <= depth:
             raise InputError(f"--layer must be from 1 to {depth} for this model, not {layer}.")
-        top = self.projections[layer - 1]
-        inputs = tf.reshape(self.hidden(x)[layer - 1], [-1, top.inputs_size])
+        a = self.projections[layer - 1].pre_activation(self.hidden(x)[layer - 1])
         keys = Keys.from_seeds(tf.fill(tf.shape(x)[:1], tf.cast(seed, tf.int64)))
-        return self._backward(top.add_bias(top.project(inputs)), layer, random_layers, keys)
+        return self._backward(a, layer, random_layers, keys)
 
     def synthesize(self, labels: tf.Tensor, keys: Keys, from_prior: bool = False) -> Generated:
         depth = self.depth

@@ -45,7 +45,7 @@ def test_a_convolution_equals_keras(shape, kernel, strides, keras_layer):
     ours.set_weights(theirs.get_weights())
     np.testing.assert_allclose(ours(x), expected, atol=1e-5)
     w = ours.matrix().numpy()
-    np.testing.assert_allclose(ours.gram(), w.T @ w, atol=1e-5)
+    np.testing.assert_allclose(ours.gram(ours.matrix()), w.T @ w, atol=1e-5)
 
 
 @pytest.mark.parametrize("reference", ["standard", "scaled", "fitted"])
