@@ -6,9 +6,11 @@ from absl import flags
 
 from trainers import cli, options
 
+PRESETS = ("mnist", "speech")
+
 
 def define_flags(define: options.Definer) -> None:
-    options.define_recognizer_training(define, "mnist, speech")
+    options.define_recognizer_training(define, PRESETS)
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
@@ -19,4 +21,4 @@ def run(values: flags.FlagValues, _: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    cli.run_command("train classifier", sys.argv[1:])
+    cli.main(["train", "classifier", *sys.argv[1:]])

@@ -17,11 +17,10 @@ from absl import flags
 
 from trainers.options import Definer
 
+TRAINERS = {kind: f"trainers.{kind}" for kind in ("d2gan", "pbn", "classifier")}
 COMMANDS = {
     "list": "trainers.commands.list",
-    "train d2gan": "trainers.d2gan",
-    "train pbn": "trainers.pbn",
-    "train classifier": "trainers.classifier",
+    **{f"train {kind}": module for kind, module in TRAINERS.items()},
     "combine": "trainers.commands.combine",
     "evaluate": "trainers.commands.evaluate",
     "predict": "trainers.commands.predict",
@@ -47,15 +46,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     argv = list(sys.argv[1:] if argv is None else argv)
     name = " ".join(argv[: 2 if argv[:1] == ["train"] else 1])
     if name in COMMANDS:
-        run_command(name, argv[len(name.split()) :])
+        _run_command(name, argv[len(name.split()) :])
     elif not argv or _HELP.intersection(argv):
         print(_overview())
     else:
         _fail(f"There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
 
 
-@_reader_may_leave()
-def run_command(name: str, argv: Sequence[str]) -> None:
+def _run_command(name: str, argv: Sequence[str]) -> None:
     command = importlib.import_module(COMMANDS[name])
     values = flags.FlagValues()
     command.define_flags(Definer(values))
@@ -76,8 +74,9 @@ def run_command(name: str, argv: Sequence[str]) -> None:
     from zoo.errors import InputError
 
     try:
-        with _reader_may_leave():
-            command.run(values, arguments)
+        command.run(values, arguments)
+    except BrokenPipeError:
+        raise
     except (InputError, OSError, FloatingPointError) as error:
         _fail(str(error))
     except KeyboardInterrupt:

@@ -10,9 +10,11 @@ from trainers import cli, options
 if TYPE_CHECKING:
     from trainers.loop import Job
 
+PRESETS = ("ring", "grid", "mnist", "mnist1k", "cifar10", "stl10", "imagenet32", "images")
+
 
 def define_flags(define: options.Definer) -> None:
-    options.define_training(define, "ring, grid, mnist, mnist1k, cifar10, stl10, imagenet32, images")
+    options.define_training(define, PRESETS)
     define.float("alpha", None, "In (0, 1]. The weight of KL(data‖G), which covers every mode.")
     define.float("beta", None, "In (0, 1]. The weight of KL(G‖data), which stays on the data.")
     define.enum("objective", "d2gan", ["d2gan", "gan", "unrolled"], "D2GAN, or a baseline.")
@@ -64,4 +66,4 @@ def make_job(values: flags.FlagValues) -> "Job":
 
 
 if __name__ == "__main__":
-    cli.run_command("train d2gan", sys.argv[1:])
+    cli.main(["train", "d2gan", *sys.argv[1:]])

@@ -106,5 +106,7 @@ def _require_finite_loss(logs: dict[str, np.ndarray], steps_before: int, folder:
 
 
 def _progress(step: int, total: int, shown: bool) -> tqdm:
-    interval = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(initial=step, total=total, unit="step", mininterval=interval, disable=not shown)
+    """A bar in a terminal. In a log file, a line every half minute."""
+    as_lines = {"mininterval": 30, "bar_format": "Step {n} of {total}, {remaining} left{postfix}\n"}
+    style = {"mininterval": 0.2} if sys.stderr.isatty() else as_lines
+    return tqdm(initial=step, total=total, unit="step", disable=not shown, **style)

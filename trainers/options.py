@@ -1,6 +1,6 @@
 """Flags that several commands share. A training flag that is left out takes its preset's value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -30,8 +30,8 @@ def define_data(define: Definer, meaning: str) -> None:
     define.boolean("skip_bad_files", False, "Leave out files that can't be read, and count them.")
 
 
-def define_training(define: Definer, presets: str) -> None:
-    define.string("preset", None, f"One of: {presets}.", required=True)
+def define_training(define: Definer, presets: Sequence[str]) -> None:
+    define.string("preset", None, f"One of: {', '.join(presets)}.", required=True)
     define.string("model_dir", None, "The run folder. Running again resumes it.", required=True)
     define_data(define, "Without it, the preset's own data set is downloaded.")
     define.enum("recipe", "tuned", ["tuned", "paper"], "The best that we know, or the paper's.")
@@ -68,7 +68,7 @@ def define_split(define: Definer) -> None:
     define.string("validation_data", None, "A source to validate on, in place of a part of --data.")
 
 
-def define_recognizer_training(define: Definer, presets: str) -> None:
+def define_recognizer_training(define: Definer, presets: Sequence[str]) -> None:
     define_training(define, presets)
     define_split(define)
     define.list("classes", [], "The classes to learn, such as no,go. Without it, all.")

@@ -6,9 +6,11 @@ from absl import flags
 
 from trainers import cli, options
 
+PRESETS = ("speech", "mnist", "vectors")
+
 
 def define_flags(define: options.Definer) -> None:
-    options.define_recognizer_training(define, "speech, mnist, vectors")
+    options.define_recognizer_training(define, PRESETS)
     define.integer("pretrain_steps", None, "Steps as an ordinary classifier.", lower_bound=0)
     define.float("c", None, "0 is purely generative, and more is more discriminative.", lower_bound=0)
 
@@ -21,4 +23,4 @@ def run(values: flags.FlagValues, _: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    cli.run_command("train pbn", sys.argv[1:])
+    cli.main(["train", "pbn", *sys.argv[1:]])

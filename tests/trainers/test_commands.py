@@ -1,6 +1,8 @@
 """The commands, end to end, on generated recordings of four "words"."""
 
+import importlib
 import json
+import re
 import subprocess
 import sys
 
@@ -11,6 +13,7 @@ from PIL import Image
 import zoo
 from tests.zoo.data import media
 from tests.zoo.pbn.networks import blobs
+from trainers import cli
 
 PITCHES = {"bass": 110, "tenor": 260, "alto": 600, "treble": 1400}
 BRIEF = ("--preset=speech", "--batch_size=16", "--widths=8,8")
@@ -41,6 +44,12 @@ def train(command, clips, tmp_path_factory):
 @pytest.fixture(scope="module")
 def pair(train):
     return train("pbn", "--classes=tenor,bass", "--pretrain_steps=400", "--steps=50")
+
+
+@pytest.mark.parametrize("kind", cli.TRAINERS)
+def test_a_trainer_names_the_presets_of_its_model(kind):
+    trainer, presets = map(importlib.import_module, (cli.TRAINERS[kind], f"zoo.{kind}.presets"))
+    assert list(trainer.PRESETS) == list(presets.PRESETS)
 
 
 def test_evaluate_scores_the_held_out_speakers_and_draws_the_confusions(command, pair):
@@ -112,17 +121,21 @@ def test_a_pbn_sizes_itself_for_an_array_with_named_labels(command, tmp_path):
     assert [line["label"] for line in lines] == ["red", "green", "blue"]
 
 
-def test_a_folder_of_grey_photos_trains_without_an_extractor(command, tmp_path, monkeypatch, capfd):
+@pytest.mark.parametrize(("count", "reason"), [(40, "Only 2 images"), (220, "No network")])
+def test_a_folder_of_grey_photos_trains_without_fid(count, reason, command, tmp_path, monkeypatch, capfd):
     def unavailable(*_):
         raise zoo.metrics.ExtractorUnavailable("No network.")
 
     monkeypatch.setattr(zoo.metrics, "load_extractor", unavailable)
-    for index in range(40):
+    for index in range(count):
         media.save_image(tmp_path / f"photos/{index}.jpg", media.picture(70, 70 + index)[..., 2])
     options = ["--preset=images", "--image_size=64", "--width=2", "--steps=2", "--batch_size=4"]
     command("train", "d2gan", *options, f"--data={tmp_path}/photos", f"--model_dir={tmp_path}/run")
-    assert "goes on without FID" in capfd.readouterr().err
+    assert re.search(f"{reason}.* goes on without FID", capfd.readouterr().err)
     assert zoo.load(tmp_path / "run").sample(2).shape == (2, 64, 64, 1)
+    with pytest.raises(SystemExit):
+        command("evaluate", f"--model={tmp_path}/run")
+    assert ("Pass a folder as --data" if count < 200 else reason) in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

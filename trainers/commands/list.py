@@ -1,8 +1,10 @@
 """Lists the pretrained models and the presets."""
 
+import importlib
+
 from absl import flags
 
-from trainers import options
+from trainers import cli, options
 
 
 def define_flags(define: options.Definer) -> None:
@@ -11,9 +13,6 @@ def define_flags(define: options.Definer) -> None:
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
     from zoo import storage
-    from zoo.classifier import presets as classifier
-    from zoo.d2gan import presets as d2gan
-    from zoo.pbn import presets as pbn
     from zoo.settings import choice
 
     if values.card:
@@ -23,5 +22,5 @@ def run(values: flags.FlagValues, _: list[str]) -> None:
     for name in storage.pretrained_names():
         print(f"  {name:<18}{storage.card(name).splitlines()[2]}")
     print("\nPresets (zoo train KIND --preset=NAME)")
-    for kind, module in (("d2gan", d2gan), ("pbn", pbn), ("classifier", classifier)):
-        print(f"  {kind:<18}{', '.join(module.PRESETS)}")
+    for kind, module in cli.TRAINERS.items():
+        print(f"  {kind:<18}{', '.join(importlib.import_module(module).PRESETS)}")

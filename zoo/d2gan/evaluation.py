@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from zoo import metrics, storage
 from zoo.d2gan.adversarial import Adversarial
 from zoo.data.examples import Examples
 from zoo.data.synthetic import MIXTURES
+from zoo.errors import InputError
 
 log = logging.getLogger(__name__)
 
 POINTS, DIGITS, STACKED_DIGITS, PHOTOS = 10_000, 10_000, 25_600, 5_000
-_VALIDATION_PHOTOS = 500
+_FEWEST_PHOTOS, _VALIDATION_PHOTOS = 10, 500
 _DIGIT_PRESETS = ("mnist", "mnist1k")
 _BATCH = 50
 # Not a seed that users pick, so the samples that chose a model do not also score it.
@@ -37,7 +39,13 @@ def evaluate(
         figures = _digit_scores(model.sample(count, seed, raw), storage.load(judge, compile=False))
     elif model.settings.pixels:
         count = count or PHOTOS
-        figures = _photo_scores(model, _spread(real(), count), _extractor(extractor), count, seed, raw)
+        photos = _spread(real(), count)
+        if len(photos) < _FEWEST_PHOTOS:
+            raise InputError(
+                f"Image scores need {_FEWEST_PHOTOS} real images, and there are {len(photos)} to test on. "
+                "Pass a folder as --data to compare with all of it."
+            )
+        figures = _photo_scores(model, photos, _extractor(extractor), count, seed, raw)
     else:
         count = count or POINTS
         figures = _point_scores(model.sample(count, seed, raw), _spread(real(), count), preset)
@@ -49,8 +57,6 @@ class Validator:
 
     def __init__(self, validation: Examples, extractor: str | None = None) -> None:
         self.validation, self.extractor_name = validation, extractor
-        self.extractor: metrics.Extractor | None = None
-        self.extractor_missing = False
 
     def __call__(self, model: Any) -> dict[str, float]:
         if not model.settings.pixels:
@@ -64,20 +70,25 @@ class Validator:
         return self._by_fid(model)
 
     def _by_fid(self, model: Adversarial) -> dict[str, float]:
-        if self.extractor is None and not self.extractor_missing:
-            try:
-                self.extractor = _extractor(self.extractor_name)
-            except metrics.ExtractorUnavailable as error:
-                log.warning("%s Training goes on without FID, and keeps the latest model.", error)
-                self.extractor_missing = True
-        real = _spread(self.validation, _VALIDATION_PHOTOS)
-        if self.extractor is None or len(real) < 10:
+        if self._extractor is None:
             return {}
-        figures = _photo_scores(model, real, self.extractor, _VALIDATION_PHOTOS, _VALIDATION_SEED)
+        real = _spread(self.validation, _VALIDATION_PHOTOS)
+        figures = _photo_scores(model, real, self._extractor, _VALIDATION_PHOTOS, _VALIDATION_SEED)
         return {
             "score": -next(v for name, v in figures.items() if name.startswith("fid")),
             **figures,
         }
+
+    @cached_property
+    def _extractor(self) -> metrics.Extractor | None:
+        reason = f"Only {len(self.validation)} images are held out for validation."
+        if len(self.validation) >= _FEWEST_PHOTOS:
+            try:
+                return _extractor(self.extractor_name)
+            except metrics.ExtractorUnavailable as error:
+                reason = str(error)
+        log.warning("%s Training goes on without FID, and keeps the latest model.", reason)
+        return None
 
 
 def _point_scores(points: np.ndarray, real: Examples, preset: str) -> dict[str, float]:
