@@ -132,9 +132,9 @@ def trade() -> None:
     axes = figure.subplots()
     axes.plot([row[2] for row in rows], [row[1] for row in rows], "o-")
     for c, accuracy, log_likelihood in rows:
-        axes.annotate(f"C = {c}", (log_likelihood, accuracy), (4, -12), textcoords="offset points")
+        axes.annotate(f"C = {c}", (log_likelihood, accuracy), (6, 4), textcoords="offset points")
     axes.set(xlabel="test log-likelihood, nats", ylabel="test accuracy, no–go")
-    axes.margins(0.15)
+    axes.margins(0.2, 0.1)
     harness.save(figure, "pbn_trade.png")
     harness.table("The trade that C makes, on no–go", ["C", "Accuracy", "Log-likelihood"], rows)
 

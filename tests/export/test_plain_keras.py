@@ -33,8 +33,9 @@ def test_generators_and_image_classifiers_load_without_the_package(shelf, comman
     assert classes == "no\ngo\nünd\n"
 
 
-def test_a_dcgans_convolutions_become_those_of_keras(tmp_path):
-    path = export.export_keras(zoo.D2GAN.from_preset("cifar10", width=4), tmp_path)
+@pytest.mark.parametrize("preset", ["cifar10", "mnist1k"])
+def test_the_other_image_generators_become_plain_keras_too(preset, tmp_path):
+    path = export.export_keras(zoo.D2GAN.from_preset(preset, width=4), tmp_path)
     assert "zoo" not in keras.saving.load_model(path).to_json()
 
 

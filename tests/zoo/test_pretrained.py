@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import zoo
 from tests.zoo.data import media
@@ -42,9 +43,11 @@ def test_the_judge_reads_every_digit_in_the_generators_samples(command):
     assert figures["rarest_digit"] > 0.06
 
 
-def test_stacked_digits_cover_nearly_as_many_modes_as_uniform_draws(command):
-    (figures,) = command("evaluate", "--model=d2gan_mnist1k", "--count=2000", "--raw")
-    assert figures["modes"] > 0.9 * 1000 * (1 - np.exp(-2))
+def test_stacked_digits_are_nearly_as_even_as_uniform_draws(command):
+    (figures,) = command("evaluate", "--model=d2gan_mnist1k", "--count=5000")
+    shares = np.random.default_rng(0).multinomial(5000, np.full(1000, 1e-3)) / 5000
+    assert figures["modes"] > 980
+    assert figures["reverse_kl"] < stats.entropy(shares, np.ones(1000)) + 0.03
 
 
 @pytest.mark.parametrize("name", ["pbn_no_go", "pbn_bird_bed", "pbn_keywords"])

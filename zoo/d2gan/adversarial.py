@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any, Self
 
 import keras
@@ -11,22 +10,18 @@ import tensorflow as tf
 
 from zoo import replicas
 from zoo.augment.photos import disguise
-from zoo.d2gan import presets
+from zoo.d2gan import presets, resampling
 from zoo.d2gan.objective import Logits
 from zoo.d2gan.presets import GANPreset, GANSettings
 from zoo.data.examples import Examples
 from zoo.errors import InputError
 from zoo.keyed import Keys, row_seeds
 from zoo.model import Model, copy_layers
-from zoo.schedule import CosinePhases
 from zoo.standardize import Standardize
 
 # Sampling works on about this many output values at a time, which bounds its memory.
 _VALUES_AT_ONCE = 2**19
 _NOISY_SHARE = 0.9
-_REFIT_IMAGES, _REFIT_POINTS = 128, 512
-# Without batch statistics to steady them, convolutional discriminators bear no more.
-_HIGHEST_IMAGE_REFIT_RATE = 1e-3
 
 
 class Adversarial(Model):
@@ -102,7 +97,7 @@ class Adversarial(Model):
 
         fake = self.generator(self.noise(keys.fold("first noise")), training=True)
         both = keys.fold("real"), keys.fold("fake")
-        logs = self._update_discriminators(real, fake, self.discriminator_optimizer, *both)
+        logs = self.update_discriminators(real, fake, self.discriminator_optimizer, *both)
 
         weights = self.generator.trainable_weights
         with _tape(weights) as tape:
@@ -115,7 +110,7 @@ class Adversarial(Model):
         self._move_averages(1 / (1 + span))
         return self.end_step(**logs, generator_loss=loss)
 
-    def _update_discriminators(
+    def update_discriminators(
         self,
         real: tf.Tensor,
         fake: tf.Tensor,
@@ -123,7 +118,7 @@ class Adversarial(Model):
         real_keys: Keys | None = None,
         fake_keys: Keys | None = None,
     ) -> dict[str, tf.Tensor]:
-        weights = self._discriminator_weights()
+        weights = self.discriminator_weights()
         with _tape(weights) as tape:
             # Real and fake batches go through apart, so batch norm sees one kind at a time.
             terms = self.discriminator_loss(self.judge(real, real_keys), self.judge(fake, fake_keys))
@@ -164,17 +159,12 @@ class Adversarial(Model):
         return self.to_data_units(self.averaged(z))
 
     def from_seed(self, seeds: tf.Tensor, raw: bool = False) -> tf.Tensor:
-        """One sample per int64 seed: one of several candidates, picked in proportion to p_data/p_G.
-
-        The pick mends the generator's errors of weight, such as points between modes. `raw` skips it.
-        """
+        """One sample per int64 seed. Unless `raw`, it is picked from `candidates` by p_data/p_G."""
         keys, count = Keys.from_seeds(seeds), 1 if raw else self.settings.candidates
         x = self.averaged(tf.reshape(keys.normal([count, self.noise_size]), [-1, self.noise_size]))
         if count > 1:
             log_ratio = tf.reshape(self.log_ratio(self.judge(x)), [-1, count])
-            gumbel = -tf.math.log(-tf.math.log(keys.fold("pick").uniform([count])))
-            picked = tf.argmax(log_ratio + gumbel, axis=1)
-            x = tf.gather(tf.reshape(x, [-1, count, *self.example_shape]), picked, batch_dims=1)
+            x = resampling.pick(tf.reshape(x, [-1, count, *self.example_shape]), log_ratio, keys.fold("pick"))
         return self.to_data_units(x)
 
     def sample(self, count: int, seed: int = 0, raw: bool = False, start: int = 0) -> np.ndarray:
@@ -211,30 +201,8 @@ class Adversarial(Model):
             self.forget_graphs()
 
     def finalize(self, validation: Examples) -> None:
-        """Refits the discriminators to the averaged generator, whose errors resampling must mend.
-
-        They learn in inference mode here, as resampling will run them.
-        """
-        steps = self.settings.refit_steps
-        if not steps or self.settings.candidates == 1:
-            return
-        rng = np.random.default_rng(self.settings.seed)
-        size, rate = _REFIT_POINTS, self.settings.discriminator_rate
-        if self.settings.pixels:
-            size, rate = _REFIT_IMAGES, min(rate, _HIGHEST_IMAGE_REFIT_RATE)
-        optimizer = keras.optimizers.Adam(CosinePhases([(steps, rate)]), 0.5)
-        optimizer.build(self._discriminator_weights())
-
-        @partial(tf.function, jit_compile=self.settings.xla, autograph=False)
-        def refit(x: tf.Tensor, seeds: tf.Tensor) -> None:
-            keys = Keys.from_seeds(seeds).fold("refit")
-            blur = self.settings.refit_noise * keys.fold("blur").normal(self.example_shape)
-            real, fake = self.from_data_units(x), self.averaged(self.noise(keys))
-            self._update_discriminators(real + blur, fake + blur, optimizer)
-
-        for step in range(steps):
-            real = validation.take(rng.integers(len(validation), size=size))
-            refit(real, row_seeds(self.settings.seed, size, step * size))
+        if self.settings.refit_steps and self.settings.candidates > 1:
+            resampling.refit_discriminators(self, validation)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         real = self.from_data_units(keras.utils.unpack_x_y_sample_weight(data)[0])
@@ -260,7 +228,7 @@ class Adversarial(Model):
             discriminator_optimizer or self._adam(self.settings.discriminator_rate)
         )
         if not self.discriminator_optimizer.built:
-            self.discriminator_optimizer.build(self._discriminator_weights())
+            self.discriminator_optimizer.build(self.discriminator_weights())
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
@@ -280,7 +248,7 @@ class Adversarial(Model):
     def training_state(self) -> list[keras.Variable]:
         return [*super().training_state(), *self.discriminator_optimizer.variables]
 
-    def _discriminator_weights(self) -> list[keras.Variable]:
+    def discriminator_weights(self) -> list[keras.Variable]:
         return [weight for network in self.discriminators for weight in network.trainable_weights]
 
     def get_config(self) -> dict[str, Any]:

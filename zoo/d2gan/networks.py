@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import keras
 from keras import layers
@@ -94,15 +95,11 @@ class DCGAN(Architecture):
     def generator(self, shape: Sequence[int]) -> keras.Model:
         widths = self._widths(shape)[::-1]
         start = (shape[0] >> len(widths), shape[1] >> len(widths), widths[0])
-        net = [
-            keras.Input((self.noise_size,)),
-            self._dense(math.prod(start)),
-            layers.Reshape(start),
-        ]
-        for width in (*widths[1:], shape[2]):
-            doubling = Conv2DTranspose(width, self.kernel_size, 2, "same", **self._initializer())
-            net += [_batch_norm(), layers.ReLU(), doubling]
-        return keras.Sequential([*net, layers.Activation("tanh")])
+        doubling = partial(Conv2DTranspose, kernel_size=self.kernel_size, strides=2, padding="same")
+        net = [keras.Input((self.noise_size,)), *_first_map(self._dense(math.prod(start)), start)]
+        for width in widths[1:]:
+            net += [doubling(width, **self._initializer()), _batch_norm(), layers.ReLU()]
+        return keras.Sequential([*net, doubling(shape[2], activation="tanh", **self._initializer())])
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         net = [keras.Input(shape)]
@@ -129,22 +126,73 @@ class Glyphs(Architecture):
 
     def generator(self, shape: Sequence[int]) -> keras.Model:
         z = keras.Input((self.noise_size,))
-        # The one active cell should count as much as all of the noise.
-        cell = layers.Rescaling(self.noise_size**0.5)(_cell_of(z, self.cells, STEEPNESS))
-        start = (shape[0] // 4, shape[1] // 4, 3 * self.width)
-        x = layers.Dense(16 * self.width)(layers.Concatenate()([z, cell]))
-        x = layers.Reshape(start)(layers.Dense(math.prod(start))(layers.ReLU()(_batch_norm()(x))))
-        for width in (2 * self.width, shape[2]):
-            x = layers.Conv2DTranspose(width, 4, 2, "same")(layers.ReLU()(_batch_norm()(x)))
-        return keras.Model(z, layers.Activation("tanh")(x))
+        x, start = z, (shape[0] // 4, shape[1] // 4, 3 * self.width)
+        if self.cells:
+            # The one active cell should count as much as all of the noise.
+            cell = layers.Rescaling(self.noise_size**0.5)(_cell_of(z, self.cells, STEEPNESS))
+            x = layers.Concatenate()([z, cell])
+        for layer in (
+            *(layers.Dense(16 * self.width), _batch_norm(), layers.ReLU()),
+            *_first_map(layers.Dense(math.prod(start)), start),
+            *(layers.Conv2DTranspose(2 * self.width, 4, 2, "same"), _batch_norm(), layers.ReLU()),
+            layers.Conv2DTranspose(shape[2], 4, 2, "same", activation="tanh"),
+        ):
+            x = layer(x)
+        return keras.Model(z, x)
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
+        return keras.Sequential([keras.Input(shape), self.reader(shape), layers.Dense(1)])
+
+    def reader(self, shape: Sequence[int]) -> keras.Model:
+        """A discriminator's features."""
         net = [keras.Input(shape)]
         for depth, kernel_size in enumerate((4, 4, 3)):
             width = self.width * 2**depth
             net += _stage(layers.Conv2D(width, kernel_size, 2, "same", **self._initializer()), depth)
         whole = [layers.Flatten(), self._dense(8 * self.width), layers.LeakyReLU(LEAK)]
-        return keras.Sequential([*net, *whole, layers.Dense(1)])
+        return keras.Sequential([*net, *whole])
+
+
+@dataclass(frozen=True)
+class StackedGlyphs(Architecture):
+    """For images with a glyph in each channel. The channels share the layers that draw and read one.
+
+    Dense layers join them, so the generator can lose combinations, and the discriminators can tell.
+    """
+
+    width: int = 16
+    code_size: int = 16
+
+    def generator(self, shape: Sequence[int]) -> keras.Model:
+        z, gain = keras.Input((self.noise_size,)), self.noise_size**0.5
+        # With large weights and a small output, Adam's steps do not entangle the codes by chance.
+        mix = layers.Dense(
+            shape[2] * self.code_size, use_bias=False, kernel_initializer=keras.initializers.Orthogonal(gain)
+        )
+        codes = keras.ops.reshape(layers.Rescaling(1 / gain)(mix(z)), (-1, self.code_size))
+        glyphs = self._glyphs().generator((*shape[:2], 1))(codes)
+        return keras.Model(
+            z, layers.Permute((2, 3, 1))(keras.ops.reshape(glyphs, (-1, shape[2], *shape[:2])))
+        )
+
+    def discriminator(self, shape: Sequence[int]) -> keras.Model:
+        image = keras.Input(shape)
+        glyphs = keras.ops.reshape(layers.Permute((3, 1, 2))(image), (-1, *shape[:2], 1))
+        each = self._glyphs().reader(glyphs.shape[1:])(glyphs)
+        apart = keras.ops.reshape(each, (-1, shape[2] * each.shape[1]))
+        together = layers.LeakyReLU(LEAK)(layers.Dense(2 * self.width)(apart))
+        return keras.Model(image, layers.Dense(1)(layers.Concatenate()([apart, together])))
+
+    def _glyphs(self) -> Glyphs:
+        return Glyphs(self.code_size, self.initial_deviation, cells=0, width=self.width)
+
+
+def _first_map(dense: keras.Layer, shape: Sequence[int]) -> list[keras.Layer]:
+    """Of a generator. Normalised before the reshape, every value must vary with the noise.
+
+    After it, one fixed picture could supply all of a channel's variance, and the samples collapse.
+    """
+    return [dense, _batch_norm(), layers.ReLU(), layers.Reshape(shape)]
 
 
 def _stage(convolution: keras.Layer, depth: int) -> list[keras.Layer]:

@@ -50,14 +50,16 @@ class Objective:
     def normalized_loss(self, fake: Logits) -> tf.Tensor:
         """Has the gradient of α KL(data‖G) + β KL(G‖data) at the optimum, and does not flatten.
 
-        The gradient of D1 is D1 times that of log D1. Here that weight is normalised to a mean of α
-        over the global batch, which is what it has at the optimum.
+        With r = p_data/p_G, those gradients are −E_G[r ∇log r] and −E_G[∇log r]. The weight r is
+        normalised to its true mean of 1 over the global batch. Where log r has a deviation above 1,
+        it is tempered too, or a few rows would take all the weight and the rest would not learn.
         """
-        log_d1 = log_softplus(fake[0])
-        everyone = replicas.gather(tf.stop_gradient(log_d1))
-        log_mean = tf.reduce_logsumexp(everyone) - tf.math.log(tf.cast(tf.size(everyone), log_d1.dtype))
-        weight = self.alpha * tf.exp(tf.stop_gradient(log_d1) - log_mean)
-        return -weight * log_d1 + self.beta * (log_softplus(fake[1]) - log_d1) / 2
+        log_ratio = self.log_ratio(fake)
+        own = tf.stop_gradient(log_ratio)
+        everyone = replicas.gather(own)
+        peak, temperature = tf.reduce_max(everyone), tf.maximum(tf.math.reduce_std(everyone), 1)
+        weight = tf.exp((own - peak) / temperature) / tf.reduce_mean(tf.exp((everyone - peak) / temperature))
+        return -(self.alpha * weight + self.beta) * log_ratio
 
     def log_ratio(self, logits: Logits) -> tf.Tensor:
         """log p_data/p_G, from the geometric mean of the two discriminators' estimates."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected, Glyphs, Sharp
+from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected, Glyphs, Sharp, StackedGlyphs
 from zoo.data.pixels import Pixels
 from zoo.errors import InputError
 from zoo.settings import RunDefaults, Settings, find_preset
@@ -25,8 +25,6 @@ class GANSettings(Settings):
     candidates: int = 1
     """Each sample is picked from this many."""
     refit_steps: int = 0
-    refit_noise: float = 0.0
-    """The deviation of noise in the refit. It makes the discriminators judge shape, not texture."""
     augment: bool = False
     instance_noise: float = 0.0
     """The deviation of noise on all that the discriminators see. It fades during `steps`."""
@@ -74,7 +72,6 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         averaging=0.0,
         candidates=1,
         refit_steps=0,
-        refit_noise=0.0,
         augment=False,
         instance_noise=0.0,
         lasting_noise=0.0,
@@ -124,24 +121,23 @@ _MNIST = GANPreset(
 )
 _MNIST_1K = replace(
     _MNIST,
-    architecture=DCGAN(64, 0.02, width=32, kernel_size=4),
+    architecture=StackedGlyphs(noise_size=256),
     channels=3,
-    steps=24_000,
-    learning_rate=5e-3,
-    discriminator_rate=5e-3,
-    candidates=16,
-    refit_steps=1000,
-    refit_noise=0.6,
-    eval_every=8000,
-    gains_from_bfloat16=True,
+    batch_size=32,
+    steps=16_000,
+    learning_rate=2e-3,
+    discriminator_rate=2e-3,
+    eval_every=4000,
 )
 _CIFAR_10 = GANPreset(
     data="tfds:cifar10",
     architecture=DCGAN(100, 0.02, width=64, kernel_size=4),
     pixels=True,
     steps=100_000,
-    learning_rate=1e-3,
-    discriminator_rate=1e-3,
+    alpha=1.0,
+    beta=1.0,
+    learning_rate=2e-3,
+    discriminator_rate=5e-4,
     beta_2=0.99,
     cosine_decay=True,
     instance_noise=0.1,
@@ -173,8 +169,10 @@ PRESETS = {
         alpha=0.2,
         beta=0.1,
     ),
-    "mnist1k": _recipes(_MNIST_1K, DCGAN(width=32), alpha=0.2, beta=0.1, steps=6000),
-    **{name: _recipes(preset, DCGAN(width=128)) for name, preset in _PHOTOS.items()},
+    "mnist1k": _recipes(
+        _MNIST_1K, DCGAN(width=32), alpha=0.2, beta=0.1, batch_size=64, steps=6000, gains_from_bfloat16=True
+    ),
+    **{name: _recipes(preset, DCGAN(width=128), alpha=0.2, beta=0.1) for name, preset in _PHOTOS.items()},
 }
 
 
@@ -186,6 +184,6 @@ def find(name: str, recipe: str = "tuned", width: int | None = None, **overrides
         raise InputError("--augment is for images.")
     if width is None:
         return preset
-    if not isinstance(preset.architecture, DCGAN | Glyphs):
+    if not isinstance(preset.architecture, DCGAN | Glyphs | StackedGlyphs):
         raise InputError("--width is for convolutional networks, and this one is fully connected.")
     return preset.override(architecture=replace(preset.architecture, width=width))

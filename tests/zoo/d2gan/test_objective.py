@@ -57,6 +57,16 @@ def test_trained_discriminators_approach_proposition_1_and_j_approaches_theorem_
     np.testing.assert_allclose([logs["kl"], logs["reverse_kl"]], [forward, reverse], atol=0.01)
 
 
+def test_where_the_discriminators_have_won_no_row_takes_over_the_normalized_loss():
+    first = tf.Variable(np.random.default_rng(0).normal(-60, 15, 64))
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(Objective(1.0, 1.0).normalized_loss([first, -tf.stop_gradient(first)]))
+    pull = -tape.gradient(loss, first).numpy()
+    assert pull.sum() == pytest.approx(64)
+    assert pull.min() >= 0.5
+    assert pull.max() < 0.1 * pull.sum()
+
+
 @pytest.mark.parametrize("loss", [Objective.paper_loss, Objective.normalized_loss])
 def test_at_the_optimum_each_generator_loss_descends_both_divergences(loss):
     z = tf.constant(stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000))
