@@ -1,12 +1,21 @@
 """Times processes and calls. Run these on a quiet machine."""
 
-import os
+import json
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
+
+# Linux counts a parent's memory towards its child's peak, so a small process starts the real one.
+_MEASURE = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+output = subprocess.check_output(sys.argv[1:], text=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print(json.dumps([time.perf_counter() - start, peak, output]))
+"""
 
 
 class Usage(NamedTuple):
@@ -17,13 +26,11 @@ class Usage(NamedTuple):
 
 def of_python(*arguments: object) -> Usage:
     """A new interpreter's time from start to end, its peak memory and its stdout."""
-    start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {' '.join(command)}")
-    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run([sys.executable, "-c", _MEASURE, *command], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return Usage(*json.loads(done.stdout))
 
 
 def of_zoo(*arguments: object) -> Usage:

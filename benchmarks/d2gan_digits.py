@@ -57,12 +57,8 @@ def table1() -> None:
             harness.train("d2gan", f"digits/table1_{objective}_{recipe}_{seed}", seed=seed, **options)
             for seed in range(harness.SEEDS.value)
         ]
-        for raw in (True, False) if recipe == "tuned" else (False,):
-            each = [harness.evaluate(run, raw=raw) for run in runs]
-            modes, kl = ([figures[key] for figures in each] for key in ("modes", "reverse_kl"))
-            rows.append(
-                [f"{name}, {recipe} recipe{', --raw' * raw}", harness.spread(modes, 1), harness.spread(kl)]
-            )
+        modes, kl = ([harness.evaluate(run)[key] for run in runs] for key in ("modes", "reverse_kl"))
+        rows.append([f"{name}, {recipe} recipe", harness.spread(modes, 1), harness.spread(kl)])
     harness.table("Table 1: MNIST-1K, 25,600 samples", ["", "Modes", "Reverse KL"], [*_TABLE_1, *rows])
 
 

@@ -48,7 +48,7 @@ def figure2() -> None:
         axes.scatter(*MIXTURES["ring"].draw(2000, 0).T, 3, "silver", linewidths=0)
         axes.scatter(*last.sample(512).T, 3, "crimson", linewidths=0)
         rows.append([name, _PUBLISHED_MODES.get(name), *(scored[-1][f"validation_{key}"] for key in _KEYS)])
-    curves["wasserstein"].legend()
+    curves["symmetric_kl"].legend(loc="lower right")
     harness.save(figure, "d2gan_figure2.png")
     harness.table("Figure 2: the ring at the last step", ["", "Modes, published", *_KEYS], rows)
 
