@@ -102,6 +102,8 @@ class Projection(keras.layers.Layer):
         if self.prior is not priors.GAUSSIAN:
             return self.saddle_point(self.reference.transform_weights(w), z, tf.stop_gradient(u))
         with once_if_frozen():
+            # A frozen block runs outside the graph that `w` belongs to.
+            w = self.matrix() if tf.executing_eagerly() else w
             image, centre = GaussianImage(self.gram(w)), self.reference.centre()
             mean = 0 if centre is None else centre @ w
         log_density, _, converged = image.solve(z - mean)
@@ -174,8 +176,7 @@ class Dense(Projection):
         return (math.prod(input_shape), self.units)
 
     def matrix(self) -> tf.Tensor:
-        with once_if_frozen():
-            return tf.convert_to_tensor(self.kernel)
+        return tf.convert_to_tensor(self.kernel)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "units": self.units}

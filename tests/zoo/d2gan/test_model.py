@@ -77,7 +77,7 @@ def test_unrolling_differentiates_through_the_discriminators_updates():
         float(slope), rel=0.02
     )
     for _ in range(5):
-        gan._update_discriminators(real, fake, gan.discriminator_optimizer)
+        gan.update_discriminators(real, fake, gan.discriminator_optimizer)
     really = gan.discriminator_loss(gan.judge(real), gan.judge(fake))["discriminator_loss"]
     assert float(unrolled) == pytest.approx(-np.mean(really), abs=1e-4)
 
