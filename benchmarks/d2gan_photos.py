@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 import zoo
 from benchmarks import harness
-from trainers import pictures
-from trainers.data_spec import DataSpec
-from zoo.data.pixels import Pixels
+from zoo.core import pictures
+from zoo.data.spec import DataSpec
+from zoo.kinds import Pixels
 
 SOURCES = {
     preset: flags.DEFINE_string(preset, None, "Its data. Without it, it is downloaded.")
@@ -79,7 +79,7 @@ def figures4_5() -> None:
         axes.bar_label(axes.bar(["Real", *ours], heights), fmt="%.2f")
         axes.set(title=preset, ylabel=f"Inception score, {EXTRACTOR.value}")
         samples = zoo.load(trained(preset, "D2GAN, tuned")).sample(100)
-        harness.save(pictures.of_examples(samples), f"d2gan_figure5_{preset}.png")
+        harness.save(pictures.grid(samples), f"d2gan_figure5_{preset}.png")
     harness.save(figure, "d2gan_figure4.png")
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import zoo
 from benchmarks import harness
-from zoo.data.synthetic import MIXTURES
+from zoo.kinds.vectors.mixtures import MIXTURES
 
 _KEYS = ("modes", "within_3_sigma", "worst_share_error", "sigma_ratio", "symmetric_kl", "wasserstein")
 _CURVE_POINTS = 5

@@ -12,7 +12,8 @@ import numpy as np
 from absl import app, flags
 from matplotlib.figure import Figure
 
-from trainers import cli, pictures
+from trainers import cli
+from zoo.core import pictures
 
 OUTPUT = flags.DEFINE_string("output", "runs/benchmarks", "The folder for runs and figures.")
 SEEDS = flags.DEFINE_integer("seeds", 1, "How many seeds, where a part can repeat.", lower_bound=1)

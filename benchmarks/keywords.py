@@ -12,14 +12,15 @@ from scipy import signal, stats
 
 import zoo
 from benchmarks import harness, speech
-from trainers.data_spec import DataSpec
 from trainers.run_folder import RunFolder
-from zoo import evaluation, metrics
-from zoo.data.examples import Examples
+from zoo import metrics
+from zoo.core.examples import Examples
 from zoo.data.listing import speaker_position
-from zoo.data.log_mel import NATIVE_RATE
+from zoo.data.spec import DataSpec
 from zoo.data.splits import LABELLED_EDGES
+from zoo.kinds.audio.front_end import NATIVE_RATE
 from zoo.pbn.references import Fitted
+from zoo.recognition import evaluation
 
 OTHER_WORDS = flags.DEFINE_string("other_words", None, "A folder of other words.", required=True)
 MODELS = flags.DEFINE_list(

@@ -16,7 +16,7 @@ import export
 import zoo
 from benchmarks import clock, harness, speech
 from trainers.stepper import Stepper
-from zoo.data.examples import Examples
+from zoo.core.examples import Examples
 
 RNG = np.random.default_rng(0)
 _WIDE_LAYER = """

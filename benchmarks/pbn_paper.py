@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 
 import zoo
 from benchmarks import harness, speech
-from trainers import pictures
-from zoo.data.examples import Dataset
+from zoo.core.settings import RECIPES
+from zoo.data.loading import Dataset
 from zoo.pbn.bank import MIXING_CONSTANTS
-from zoo.settings import RECIPES
 
 SPLIT = flags.DEFINE_enum("split", "speaker", ["speaker", "random"], "The paper's split is random.")
 
@@ -65,7 +64,7 @@ def figures2_3() -> None:
             layers = [model.reconstruct(x, layer + 1) for layer in range(model.depth)]
             shown = np.linspace(0, len(x) - 1, SHOWN).astype(int)
             tiles = np.concatenate([row[shown] for row in (x, *layers)])
-            harness.save(pictures.of_examples(tiles, columns=SHOWN), f"pbn_figure{number}_{recipe}.png")
+            harness.save(model.preprocessor.picture(tiles, columns=SHOWN), f"pbn_figure{number}_{recipe}.png")
             cells = [_reconstruction_error(rebuilt, x) for rebuilt in layers]
             rows.append([f"{recipe}: {run.__name__.upper()}", *cells, *[None] * (5 - len(cells))])
     title = "Figures 2 and 3: squared error over variance, by layer (and the share of rows that failed)"
@@ -115,7 +114,7 @@ def figure5() -> None:
     for recipe in RECIPES:
         model = zoo.load(pbn(recipe, pair))
         tiles = np.concatenate([real, model.sample(2 * SHOWN)])
-        harness.save(pictures.of_examples(tiles, columns=SHOWN), f"pbn_figure5_{recipe}.png")
+        harness.save(model.preprocessor.picture(tiles, columns=SHOWN), f"pbn_figure5_{recipe}.png")
         rows.append([recipe, zoo.load(dnn(recipe, pair)).sampling_efficiency(), model.sampling_efficiency()])
     harness.table("Figure 5: sampling efficiency, which the paper takes as 1", ["", "DNN", "PBN"], rows)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from absl import flags
 
-from trainers.data_spec import DataSpec
-from zoo.data.examples import Dataset
-from zoo.data.log_mel import LogMel
+from zoo.data.loading import Dataset
+from zoo.data.spec import DataSpec
+from zoo.kinds import LogMel
 
 DATA = flags.DEFINE_string("data", None, "A Speech Commands folder.", required=True)
 

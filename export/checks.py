@@ -1,19 +1,20 @@
 """What an export must pass before it is published."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 # A Keras layer that is random at inference counts its seed up in a variable.
 _ASSIGNMENTS = {"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp", "RngReadAndSkip"}
 
 
-def require_finite(weights: Iterable[Any]) -> None:
+def require_finite(weights: Iterable[keras.Variable]) -> None:
     if not all(np.isfinite(weight.numpy()).all() for weight in weights):
         raise InputError("The model has NaN or infinite weights, so it was not published. Train it again.")
 
@@ -36,7 +37,7 @@ def require_servable(graph: tf.Graph, name: str) -> None:
         )
 
 
-def require_same(exported: Mapping[str, Any], expected: Mapping[str, Any], name: str) -> None:
+def require_same(exported: Mapping[str, ArrayLike], expected: Mapping[str, ArrayLike], name: str) -> None:
     # A PNG differs if one pixel rounds the other way; its pixels are compared as "sample".
     for key in sorted(expected.keys() - {"png_bytes"}):
         found, wanted = np.asarray(exported[key]), np.asarray(expected[key])

@@ -11,31 +11,30 @@ from keras import layers
 from export import checks, versions
 from export.signatures import signatures_of
 from zoo.classifier import Classifier
+from zoo.core.errors import InputError
 from zoo.d2gan import Adversarial
-from zoo.data.pixels import Pixels
-from zoo.errors import InputError
 from zoo.model import Model
 
 
 def export_keras(model: Model, export_dir: str | Path) -> Path:
-    """Publishes `export_dir/<next version>/model.keras`, and returns its path.
+    """Publishes `model` as `export_dir/<next version>/model.keras`, and returns its path.
 
     A generator maps noise to the data's units, with pixels as floats from 0 to 255. A classifier
     maps such pixels to probabilities, in the order of `classes.txt` beside it.
     """
     if isinstance(model, Adversarial):
         plain = _generator(model)
-    elif isinstance(model, Classifier) and isinstance(model.preprocessor, Pixels):
+    elif isinstance(model, Classifier) and len(model.example_shape) == 3:
         plain = _classifier(model)
     else:
         raise InputError(
-            "--format=keras is for generators and image classifiers. Export this model as a "
+            "Plain Keras is for generators and image classifiers. Export this model as a "
             "SavedModel, which keras.layers.TFSMLayer opens."
         )
     if any(Path(export_dir).glob("*/saved_model.pb")):
         raise InputError(
             f"{export_dir} holds SavedModels, and a server would fail on a Keras file among them. "
-            "Choose another --export_dir."
+            "Choose another `export_dir`."
         )
     checks.require_finite(model.weights)
 
@@ -60,7 +59,8 @@ def _generator(model: Adversarial) -> keras.Model:
 def _to_data_units(model: Adversarial) -> list[keras.Layer]:
     if columns := model.standardize:
         return [layers.Rescaling(columns.scale.numpy().tolist(), columns.offset.numpy().tolist())]
-    return [layers.Rescaling(127.5, 127.5), layers.ReLU(255.0)] if model.settings.pixels else []
+    _, highest = model.preprocessor.limits or (0, 0)
+    return [layers.Rescaling(highest / 2, highest / 2), layers.ReLU(highest)] if highest else []
 
 
 def _classifier(model: Classifier) -> keras.Model:
@@ -86,7 +86,7 @@ def _clone(network: keras.Model) -> keras.Model:
             return config | {"module": "keras.layers", "registered_name": None}
         if name.startswith("zoo>"):
             raise InputError(
-                "The network holds this package's layers, which plain Keras lacks. Drop --format."
+                "The network holds this package's layers, which plain Keras lacks. Export a SavedModel."
             )
         return config
 

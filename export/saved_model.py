@@ -6,18 +6,19 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from export import checks, versions
-from export.signatures import Signature, signatures_of
+from export.signatures import signatures_of, trace
+from zoo.kinds.base import Signature
 from zoo.model import Model
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 
 def export_saved_model(model: Model, export_dir: str | Path) -> Path:
-    """Publishes `export_dir/<next version>/`, and returns its path."""
+    """Publishes `model` as `export_dir/<next version>/`, and returns that path."""
     checks.require_finite(model.weights)
     model.check_weights()
     signatures = signatures_of(model)
-    functions = {name: signature.trace() for name, signature in signatures.items()}
+    functions = {name: trace(signature) for name, signature in signatures.items()}
     for name, function in functions.items():
         checks.require_servable(function.graph, name)
 

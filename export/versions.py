@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from zoo.errors import InputError
-from zoo.files import PARTIAL_PREFIX
+from zoo.core.errors import InputError
+from zoo.core.files import PARTIAL_PREFIX
 
 
 def publish(export_dir: Path, write: Callable[[Path], None]) -> Path:
     """Has `write` fill a hidden folder, which then appears whole under the next free number."""
     if export_dir.is_file() or (export_dir / "saved_model.pb").exists():
-        raise InputError(f"--export_dir must be the folder that holds the versions, and {export_dir} is not.")
+        raise InputError(f"`export_dir` must be the folder that holds the versions, and {export_dir} is not.")
     export_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=export_dir) as scratch:
         # The scratch folder is private to this user, and a server often runs as another.

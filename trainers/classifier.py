@@ -14,10 +14,11 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
-    from trainers.recognizer_job import train_recognizer
+    from trainers import loop
+    from trainers.recognizer_job import RecognizerTrainer
     from zoo.classifier import Classifier, presets
 
-    train_recognizer(values, Classifier, presets.find)
+    loop.train(RecognizerTrainer(values, Classifier, presets.find))
 
 
 if __name__ == "__main__":

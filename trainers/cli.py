@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from types import ModuleType
@@ -70,20 +71,20 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
     if _arguments_of(command) and not arguments:
         _fail(f"zoo {name} needs {_arguments_of(command)} after its flags.")
 
-    _start_libraries()
-    from zoo.errors import InputError
+    _start_libraries(values)
+    from zoo.core.errors import InputError
 
     try:
         command.run(values, arguments)
     except BrokenPipeError:
         raise
     except (InputError, OSError, FloatingPointError) as error:
-        _fail(str(error))
+        _fail(_with_flags(str(error), values))
     except KeyboardInterrupt:
         sys.exit(130)
 
 
-def _start_libraries() -> None:
+def _start_libraries(values: flags.FlagValues) -> None:
     """Imports TensorFlow without its banners. Setting TF_CPP_MIN_LOG_LEVEL brings them back."""
     quiet = "TF_CPP_MIN_LOG_LEVEL" not in os.environ
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -98,9 +99,11 @@ def _start_libraries() -> None:
     if quiet:
         for library in ("tensorflow", "absl"):
             logging.getLogger(library).setLevel(logging.ERROR)
+    handler = logging.StreamHandler()
+    handler.format = lambda record: _with_flags(record.getMessage(), values)  # type: ignore[method-assign]
     for package in ("zoo", "export", "trainers"):
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
 
 
@@ -115,6 +118,11 @@ def _stderr_closed() -> Iterator[None]:
         os.dup2(saved, 2)
         os.close(saved)
         os.close(nowhere)
+
+
+def _with_flags(message: str, values: flags.FlagValues) -> str:
+    """The library names an argument in backticks, where a command's user knows it as a flag."""
+    return re.sub(r"`(\w+)`", lambda name: f"--{name[1]}" if name[1] in values else name[0], message)
 
 
 def _overview() -> str:

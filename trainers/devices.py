@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 
 _LOST_CONTACT = (
     tf.errors.AbortedError,

@@ -1,61 +1,143 @@
-"""All that the training loop knows about a kind of model."""
+"""From a command's flags, and what its run folder holds, to all that the training loop needs."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Generic, TypeVar
 
 import keras
 import numpy as np
+from absl import flags
 
-from trainers.data_spec import DataSpec
-from zoo.data.examples import Dataset, Examples
+import zoo
+from trainers import options
+from trainers.run_folder import Config, RunFolder
+from zoo.core.errors import InputError
+from zoo.core.settings import RunDefaults
+from zoo.data.loading import Dataset
+from zoo.data.spec import DataSpec, absolute
 from zoo.model import Model
+
+Preset = TypeVar("Preset")
+Validate = Callable[[Any], dict[str, float]]
+_SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
 class Job:
-    kind: str
-    preset: Any
-    spec: DataSpec
-    dataset: Dataset
-    build: Callable[[], Model]
-    finalize_on: Examples
-    validate: Callable[[Model], dict[str, float]]
-    """Figures for the log. The model with the highest "score" among them is kept."""
-    picture: Callable[[Model], np.ndarray]
+    """A run, as it stands at its first or its next step."""
 
-    def compiled_model(self, precision: str = "float32") -> Model:
-        """An untrained model, with the same weights every time."""
-        keras.utils.set_random_seed(self.preset.seed)
-        usual = keras.config.dtype_policy()
-        keras.config.set_dtype_policy(precision)
-        try:
-            model = self.build()
-        finally:
-            keras.config.set_dtype_policy(usual)
-        model.compile()
-        return model
+    model: Model
+    """Compiled, in float32 and on one device."""
+    run: RunDefaults
+    dataset: Dataset
+    config: Config
+    validate: Validate
+    """Figures for the log. The model with the highest "score" among them is kept."""
+    picture: Callable[[Any], np.ndarray]
 
     def evaluates_at(self, step: int) -> bool:
-        """Pretraining is not evaluated, unless the run ends with it."""
-        preset = self.preset
-        if not preset.eval_every:
-            return False
-        in_main_phase = step > preset.total_steps - preset.steps
-        return step == preset.total_steps or (in_main_phase and step % preset.eval_every == 0)
+        """Whether the model is validated at `step`. Pretraining is not, unless the run ends with it."""
+        every, settings = self.run.eval_every, self.model.settings
+        in_main_phase = step > settings.total_steps - settings.steps
+        return bool(every) and (step == settings.total_steps or (in_main_phase and step % every == 0))
 
-    def config(self) -> dict[str, Any]:
-        dataset = self.dataset
-        sizes = {f"{part}_examples": len(getattr(dataset, part)) for part in ("train", "validation", "test")}
+
+class Trainer(Generic[Preset]):
+    """What differs between the `zoo train` commands. `values` are the command's flags."""
+
+    def __init__(self, name: str, values: flags.FlagValues) -> None:
+        self.name, self.values = name, values
+
+    def preset(self) -> Preset:
+        """Today's preset, with the flags that were given."""
+        raise NotImplementedError
+
+    def source(self, settings: Config) -> DataSpec:
+        """The data that the flags name, for a run with these `settings`."""
+        raise NotImplementedError
+
+    def build(self, preset: Preset, dataset: Dataset) -> Model:
+        """An untrained model of `preset` for `dataset`."""
+        raise NotImplementedError
+
+    def monitors(self, dataset: Dataset) -> tuple[Validate, Callable[[Any], np.ndarray]]:
+        """The job's `validate` and `picture`, on `dataset`."""
+        raise NotImplementedError
+
+    def job(self, folder: RunFolder) -> Job:
+        """Goes on from the newest checkpoint in `folder`, or else starts from the preset."""
+        model = folder.newest_model()
+        return self._resumed(folder, model) if model else self._new(folder)
+
+    def _new(self, folder: RunFolder) -> Job:
+        preset: Any = self.preset()
+        if not preset.total_steps:
+            raise InputError("`steps` must be at least 1.")
+        settings, spec = asdict(preset), self.source(asdict(preset))
+        start = zoo.load(self.values.init_from, compile=False) if self.values.init_from else None
+        # Weights fit only the sizes that they were trained with.
+        inherits = (
+            start is not None
+            and preset.sized_by_data
+            and type(start.preprocessor) is type(preset.preprocessor())
+        )
+        preprocessor = start.preprocessor if start and inherits else preset.preprocessor()
+        dataset = spec.load(preprocessor, resize=preset.sized_by_data and not inherits)
+        config = self._config(settings, spec, dataset)
+        folder.require_same_run(config)
+        keras.utils.set_random_seed(preset.seed)
+        model = self.build(preset, dataset)
+        if start:
+            model.init_from(start)
+        model.adapt(dataset.train)
+        model.compile()
+        return Job(model, _run_defaults(settings), dataset, config, *self.monitors(dataset))
+
+    def _resumed(self, folder: RunFolder, model: Model) -> Job:
+        """The run's own settings and networks count, since the presets change between releases."""
+        folder.require_same_flags(self._given())
+        stored, given = folder.read_config(), options.present(self.values)
+        # A budget that was given before and is left out now goes back to the preset's.
+        budget = {
+            name: getattr(self.preset(), name)
+            for name in ("steps", "eval_every")
+            if name in (*given, *stored.get("flags", ()))
+        }
+        settings = stored["settings"] | budget
+        spec = self.source(settings)
+        dataset = spec.load(model.preprocessor)
+        config = self._config(settings, spec, dataset)
+        folder.require_same_run(config)
+        model.settings = model.settings.override(steps=settings["steps"])
+        if (step := int(model.step.numpy())) > model.settings.total_steps:
+            raise InputError(f"{folder.path} is at step {step} already, past what `steps` asks for.")
+        model.compile()
+        model.load_weights(folder.checkpoint_file(step))
+        return Job(model, _run_defaults(settings), dataset, config, *self.monitors(dataset))
+
+    def _given(self) -> Config:
+        given = options.present(self.values)
+        return given | {name: absolute(given[name]) for name in ("data", "validation_data") if name in given}
+
+    def _config(self, settings: Config, spec: DataSpec, dataset: Dataset) -> Config:
+        sizes = {f"{split}_examples": len(getattr(dataset, split)) for split in _SPLITS}
         return {
-            "model": self.kind,
-            "settings": {**asdict(self.preset), "data": self.spec.data},
-            "source": {**asdict(self.spec), "classes": dataset.classes},
+            "model": self.name,
+            "settings": {**settings, "data": spec.data},
+            "source": {**asdict(spec), "classes": dataset.classes},
             "examples": {**sizes, "skipped_files": dataset.skipped},
+            **{name: self.values[name].value for name in ("recipe", "init_from")},
+            "flags": self._given(),
         }
 
 
-def copy_state(source: Model, target: Model) -> None:
-    """Weights and optimizers, between models on any devices and in any precision."""
-    for variable, into in zip(source.training_state(), target.training_state(), strict=True):
-        into.assign(variable.numpy())
+def data_spec(values: flags.FlagValues, **known: Any) -> DataSpec:
+    """The data that the flags `values` name, with the fields that are `known` otherwise."""
+    chosen: Config = {
+        field.name: values[field.name].value for field in fields(DataSpec) if field.name in values
+    }
+    return DataSpec(**chosen | known).absolute()
+
+
+def _run_defaults(settings: Config) -> RunDefaults:
+    return RunDefaults(**{field.name: settings[field.name] for field in fields(RunDefaults)})

@@ -13,8 +13,19 @@ class Definer:
     def __init__(self, values: flags.FlagValues) -> None:
         self._values = values
 
+    def parsed(self, parser: flags.ArgumentParser, name: str, meaning: str) -> None:
+        """Defines a flag that `parser` reads, with that `name` and `meaning`."""
+        flags.DEFINE(parser, name, None, meaning, flag_values=self._values)
+
     def __getattr__(self, kind: str) -> Callable[..., Any]:
         return partial(getattr(flags, f"DEFINE_{kind}"), flag_values=self._values)
+
+
+class _Widths(flags.ListParser):
+    def parse(self, argument: Any) -> Any:
+        if not all(width.isdecimal() and int(width) for width in super().parse(argument)):
+            raise ValueError("it takes whole numbers above 0.")
+        return [int(width) for width in super().parse(argument)]
 
 
 def define_model(define: Definer) -> None:
@@ -72,13 +83,18 @@ def define_recognizer_training(define: Definer, presets: Sequence[str]) -> None:
     define_training(define, presets)
     define_split(define)
     define.list("classes", [], "The classes to learn, such as no,go. Without it, all.")
-    define.list("widths", None, "The kernels or units of each hidden layer, such as 24,32,64.")
-    define.float("clip_seconds", None, "How much sound the model hears, around the word.")
+    define.parsed(_Widths(), "widths", "The kernels or units of each hidden layer, such as 24,32,64.")
+    define.float(
+        "clip_seconds", None, "How much sound the model hears, around the word. By default as the clips need."
+    )
 
 
-def given(values: flags.FlagValues, *names: str) -> dict[str, Any]:
-    return {name: values[name].value for name in names if values[name].value is not None}
+def present(values: flags.FlagValues) -> dict[str, Any]:
+    """Those of the flags `values` that stood on the command line, but for the run folder's name."""
+    return {name: values[name].value for name in values if values[name].present and name != "model_dir"}
 
 
 def preset_overrides(values: flags.FlagValues, *own: str) -> dict[str, Any]:
-    return given(values, "data", "steps", "batch_size", "learning_rate", "seed", "eval_every", *own)
+    """Those of the flags `values` that change a preset: the ones of every trainer, and its `own`."""
+    names = ("data", "steps", "batch_size", "learning_rate", "seed", "eval_every", *own)
+    return {name: value for name, value in present(values).items() if name in names}

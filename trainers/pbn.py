@@ -16,10 +16,11 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
-    from trainers.recognizer_job import train_recognizer
+    from trainers import loop
+    from trainers.recognizer_job import RecognizerTrainer
     from zoo.pbn import PBN, presets
 
-    train_recognizer(values, PBN, presets.find, "pretrain_steps", "c")
+    loop.train(RecognizerTrainer(values, PBN, presets.find))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from trainers import pictures
 from trainers.board import Board
-from trainers.job import Job, copy_state
+from trainers.job import Job
 from trainers.run_folder import RunFolder
 from zoo import storage
+from zoo.core import pictures
 from zoo.model import Model
 
 SCORE = "validation_score"
@@ -25,11 +25,11 @@ class Recorder:
     the float32 model that gets finalised and saved, so that neither disturbs training.
     """
 
-    def __init__(self, job: Job, folder: RunFolder, copy: Model) -> None:
-        self.job, self.folder, self.copy = job, folder, copy
+    def __init__(self, job: Job, folder: RunFolder) -> None:
+        self.job, self.folder, self.copy = job, folder, job.model
         self._board = Board(folder.path / "tensorboard")
         self._since_last_line: dict[str, list[float]] = defaultdict(list)
-        step = int(copy.step.numpy())
+        step = int(self.copy.step.numpy())
         folder.drop_checkpoints_after(step)
         self._kept = self._line_of_model_file(folder.rewind_metrics(step))
 
@@ -60,7 +60,8 @@ class Recorder:
 
     def _offer_copy(self, line: Line, evaluate: bool) -> Line:
         """Keeps the copy if it is the best so far, or if the kept model has no score."""
-        self.copy.finalize(self.job.finalize_on)
+        dataset = self.job.dataset
+        self.copy.finalize(dataset.train if self.copy.finalize_trains else dataset.validation)
         self._require_finite_copy()
         if evaluate:
             line = line | self._validate_copy()
@@ -79,7 +80,7 @@ class Recorder:
         self.copy.load_weights(self.folder.model_file)
         step = int(self.copy.step.numpy())
         line = next((line for line in lines if line["step"] == step), {"step": step})
-        if not self.job.preset.eval_every:
+        if not self.job.run.eval_every:
             return {name: value for name, value in line.items() if name != SCORE}
         competed = self.job.evaluates_at(step) or any(SCORE in other for other in lines)
         return line | self._validate_copy() if competed and SCORE not in line else line
@@ -88,7 +89,7 @@ class Recorder:
         return _finite({f"validation_{name}": v for name, v in self.job.validate(self.copy).items()})
 
     def _copy_from(self, model: Model) -> None:
-        copy_state(model, self.copy)
+        self.copy.take_state(model)
         self._require_finite_copy()
 
     def _require_finite_copy(self) -> None:

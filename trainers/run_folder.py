@@ -13,16 +13,28 @@ from typing import Any
 import filelock
 
 from zoo import storage
-from zoo.errors import InputError
-from zoo.files import PARTIAL_PREFIX, atomic_write
-from zoo.model import FORMAT_VERSION, Model, require_known_format
+from zoo.core.errors import InputError
+from zoo.core.files import PARTIAL_PREFIX, atomic_write
+from zoo.formats import FORMAT_VERSION, migrated_run
+from zoo.model import Model
 
 log = logging.getLogger(__name__)
 
 _KEPT_CHECKPOINTS = 2
 _LIBRARIES = ("d2gan-pbn-zoo", "tensorflow", "keras", "numpy")
 # These may differ when a run is resumed.
-_FREE = {"steps", "eval_every", "checkpoint_every", "steps_per_call", "strategy", "precision"}
+_FREE = {
+    "steps",
+    "eval_every",
+    "checkpoint_every",
+    "steps_per_call",
+    "strategy",
+    "precision",
+    "extractor",
+    "flags",
+}
+
+Config = dict[str, Any]
 
 
 class RunFolder:
@@ -36,18 +48,18 @@ class RunFolder:
     def picture_file(self, step: int) -> Path:
         return self._pictures / f"step_{step:09d}.png"
 
-    def read_config(self) -> dict[str, Any]:
+    def read_config(self) -> Config:
         try:
             config = json.loads(self.config_file.read_text(encoding="utf-8"))
-            version = config["format_version"]
+            return migrated_run(config, f"The run {self.path}")
+        except InputError:
+            raise
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.config_file} is not the config of a run.") from error
-        require_known_format(version, f"The run {self.path}")
-        return config
 
     @contextmanager
-    def claimed(self, config: dict[str, Any]) -> Iterator[None]:
-        """Holds the folder for one process, provided that it is new or has the same settings."""
+    def claimed(self) -> Iterator[None]:
+        """Holds the folder for one process."""
         if self.path.is_file():
             raise InputError(f"--model_dir must be a folder, and {self.path} is a file.")
         self.path.mkdir(parents=True, exist_ok=True)
@@ -58,27 +70,36 @@ class RunFolder:
                 f"Another run is using {self.path}. Stop it, or choose another --model_dir."
             ) from None
         with lock:
-            self.require_same_settings(config)
             for folder in (self.path, self._checkpoints, self._pictures):
                 for abandoned in list(folder.glob(f"{PARTIAL_PREFIX}*")):
                     shutil.rmtree(abandoned)
             yield
 
-    def require_same_settings(self, config: dict[str, Any]) -> None:
-        """An attempt that left no results binds nobody: its command may have been a mistake."""
-        has_results = self.model_file.exists() or self.checkpoints() or self._metrics_text()
-        if not self.config_file.exists():
-            if has_results:
-                raise InputError(f"{self.path} holds results but no config.json. Choose another --model_dir.")
+    def require_same_run(self, config: Config) -> None:
+        """Refuses another `config` than the stored one, unless that attempt left no results."""
+        old = _leaves(self.read_config()) if self.config_file.exists() else None
+        if not (self.model_file.exists() or self.checkpoints() or self._metrics_text()):
             return
-        changes = list(dict.fromkeys(_changes(self.read_config(), json.loads(json.dumps(config)))))
-        if changes and has_results:
+        if old is None:
+            raise InputError(f"{self.path} holds results but no config.json. Choose another --model_dir.")
+        # A setting that `old` lacks came with a later release, and is no change.
+        new = _leaves(json.loads(json.dumps(config))).items()
+        self._refuse([f"{k} is {old[k]!r} there and {v!r} here" for k, v in new if old.get(k, v) != v])
+
+    def require_same_flags(self, given: Config) -> None:
+        """Refuses the `given` flags if they differ from the stored settings, or leave one out."""
+        self.require_same_run(given)
+        left_out = {k: v for k, v in _leaves(self.read_config().get("flags", {})).items() if k not in given}
+        self._refuse([f"{k} is {v!r} there and left out here" for k, v in left_out.items()])
+
+    def _refuse(self, changes: list[str]) -> None:
+        if changes:
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes[:4])}. "
                 "Repeat its settings to resume it, or choose another --model_dir."
             )
 
-    def write_config(self, config: dict[str, Any]) -> None:
+    def write_config(self, config: Config) -> None:
         versions = {name: metadata.version(name) for name in _LIBRARIES}
         whole = {"format_version": FORMAT_VERSION, **config, "versions": versions}
         with atomic_write(self.config_file) as partial:
@@ -89,7 +110,7 @@ class RunFolder:
         return sorted(self._checkpoints.glob("step_*.keras"))
 
     def save_checkpoint(self, model: Model) -> None:
-        path = self._checkpoint_file(int(model.step.numpy()))
+        path = self.checkpoint_file(int(model.step.numpy()))
         storage.save(model, path)
         for old in [other for other in self.checkpoints() if other <= path][:-_KEPT_CHECKPOINTS]:
             old.unlink()
@@ -97,22 +118,21 @@ class RunFolder:
     def drop_checkpoints_after(self, step: int) -> None:
         """These were passed over as damaged. Left there, they would crowd out whole ones."""
         for path in self.checkpoints():
-            if path > self._checkpoint_file(step):
+            if path > self.checkpoint_file(step):
                 path.unlink()
 
-    def restore(self, model: Model) -> bool:
-        """Loads the newest checkpoint that is whole, if there is any."""
+    def newest_model(self) -> Model | None:
+        """The model of the newest checkpoint that is whole, if there is any."""
         for path in reversed(self.checkpoints()):
             if storage.is_whole(path):
-                model.load_weights(path)
-                return True
+                return storage.load(path, compile=False)
             log.warning("%s is damaged, so the checkpoint before it is used.", path)
         if self.checkpoints():
             raise InputError(
                 f"Every checkpoint in {self.path} is damaged. To go on from its model.keras, "
                 f"pass --init_from={self.path} with a new --model_dir."
             )
-        return False
+        return None
 
     def rewind_metrics(self, step: int) -> list[dict[str, Any]]:
         """Drops the lines after `step`, which will be written again, and returns the others."""
@@ -129,7 +149,7 @@ class RunFolder:
             file.flush()
             os.fsync(file.fileno())
 
-    def _checkpoint_file(self, step: int) -> Path:
+    def checkpoint_file(self, step: int) -> Path:
         return self._checkpoints / f"step_{step:09d}.keras"
 
     def _metrics_text(self) -> str:
@@ -143,11 +163,10 @@ def _whole_lines(text: str) -> Iterator[dict[str, Any]]:
             yield json.loads(line)
 
 
-def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
-    """A setting that `old` lacks came with a later release, and is no change."""
-    for name, value in new.items():
-        before = old.get(name, value)
-        if isinstance(value, dict) and isinstance(before, dict):
-            yield from _changes(before, value)
-        elif before != value and name not in _FREE:
-            yield f"{name} is {before!r} there and {value!r} here"
+def _leaves(config: Config) -> Config:
+    """All values that bind a resumed run, by their own names, however deep they lie."""
+    leaves: Config = {}
+    for name, value in config.items():
+        if name not in _FREE:
+            leaves |= _leaves(value) if isinstance(value, dict) else {name: value}
+    return leaves

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zoo.data.examples import Examples
-from zoo.errors import InputError
+from zoo.core.errors import InputError
+from zoo.core.examples import Examples
 from zoo.model import Model
 
 
@@ -72,6 +72,8 @@ class Stepper:
 
     def _many_steps(self, batches: Any, count: tf.Tensor) -> tf.Tensor:
         def on_replica(batches: tuple[tf.Tensor, ...], index: tf.Tensor) -> tf.Tensor:
+            # A step returns means since the last reset, and the log wants each step's own figures.
+            self.model.reset_metrics()
             logs = self.model.train_step(tuple(part[index] for part in batches))
             self._names = list(logs)
             return tf.stack(list(logs.values()))

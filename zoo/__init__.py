@@ -5,8 +5,8 @@ Importing this package registers every class that a saved model can hold.
 
 from zoo import metrics, pbn
 from zoo.classifier import Classifier
+from zoo.core.errors import InputError
 from zoo.d2gan import D2GAN, GAN, UnrolledGAN
-from zoo.errors import InputError
 from zoo.pbn import PBN, Bank
 from zoo.storage import load
 

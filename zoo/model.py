@@ -5,59 +5,47 @@ from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from zoo import replicas
-from zoo.data.arrays import as_pixels
-from zoo.data.examples import Examples
-from zoo.data.pixels import Pixels
-from zoo.errors import InputError
+from zoo.core import replicas
+from zoo.core.errors import InputError
+from zoo.core.schedule import CosinePhases
+from zoo.core.settings import Settings
+from zoo.fitting import Fitting
+from zoo.formats import FORMAT_VERSION, migrated
 from zoo.keyed import Keys
-from zoo.schedule import CosinePhases
-from zoo.settings import Settings
-
-FORMAT_VERSION = 1
-# How much of a tf.data.Dataset `fit` reads for `adapt` and `finalize`.
-_STREAMED_EXAMPLES = 10_000
+from zoo.kinds import Preprocessor
 
 
-def require_known_format(version: int, what: str) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{what} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade d2gan-pbn-zoo."
-        )
-
-
-class Model(keras.Model):
+class Model(Fitting):
     """A model owns its maths in three methods, which `fit` and the trainers both call.
 
     `adapt` takes statistics from the training data, `train_step` is a pure function of the batch,
     the seed and the step, and `finalize` fits whatever is fitted after training.
+
+    Args:
+        preprocessor: The kind of data, which is saved with the model.
+        **kwargs: Fields of the model's `settings_class`, and Keras's own arguments.
     """
 
     settings_class: ClassVar[type[Settings]] = Settings
+    settings: Settings
 
-    def __init__(self, preprocessor: keras.Layer | None = None, **kwargs: Any) -> None:
+    def __init__(self, preprocessor: Preprocessor | None = None, **kwargs: Any) -> None:
         settings = self.settings_class.pick(kwargs)
-        super().__init__(**{key: value for key, value in kwargs.items() if key not in settings})
-        self.settings: Any = self.settings_class(**settings)
-        self.preprocessor = preprocessor
-        self.step = self.add_weight((), "zeros", "int64", trainable=False, name="step")
+        super().__init__(preprocessor, **{key: value for key, value in kwargs.items() if key not in settings})
+        self.settings = self.settings_class(**settings)
         self._graphs = _Graphs()
-
-    def adapt(self, train: Examples) -> None:
-        """Takes statistics from the training data, before the first step."""
-
-    def finalize(self, validation: Examples) -> None:
-        """Calibrates or refits a trained model. A trainer calls this on a copy."""
 
     def check_weights(self) -> None:
         """Raises an error that says what is wrong, if the weights can't describe a model."""
 
-    def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
-        """As in Keras, but the model brings its own loss, and an optimizer if none is given."""
+    def init_from(self, source: "Model") -> None:
+        """Starts from as many of the weights of the trained model `source` as fit this one."""
+        raise NotImplementedError
+
+    def compile(self, optimizer: keras.Optimizer | str | None = None, **kwargs: Any) -> None:
+        """As in Keras, but the model brings its own loss, and an `optimizer` if none is given."""
         kwargs.setdefault("jit_compile", self.settings.xla and replicas.count() == 1)
         super().compile(optimizer or self.default_optimizer(), **kwargs)
         if not self.optimizer.built:
@@ -67,95 +55,67 @@ class Model(keras.Model):
         self.compile(**keras.saving.deserialize_keras_object(config))
 
     def default_optimizer(self) -> keras.Optimizer:
+        """Adam, on the schedule of the model's settings."""
         return keras.optimizers.Adam(self.schedule(self.settings.learning_rate), beta_2=0.99)
 
     def schedule(self, rate: float) -> CosinePhases | float:
+        """The learning rate over training, with `rate` at its peak."""
         return CosinePhases([(self.settings.steps, rate)]) if self.settings.cosine_decay else rate
 
     def optimized_weights(self) -> list[keras.Variable]:
+        """The weights that `optimizer` moves."""
         return self.trainable_weights
 
     def training_state(self) -> list[keras.Variable]:
         """Every variable that the next step depends on."""
         return [*self.weights, *self.optimizer.variables]
 
-    def init_from(self, source: "Model") -> None:
-        """Starts from as many of a trained model's weights as fit this one."""
-        raise NotImplementedError
+    def mixed_precision_layers(self) -> list[keras.Layer]:
+        """The layers and networks that may compute in 16 bits."""
+        return []
 
-    def fit(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Keras's `fit`, with `adapt` before a model's first step and `finalize` at the end.
+    def training_copy(self, precision: str = "float32") -> Self:
+        """A compiled copy in the current strategy's scope, whose networks compute in `precision`."""
+        copy = self.from_config(keras.saving.serialize_keras_object(self)["config"])
+        layers = copy.mixed_precision_layers()
+        for layer in layers:  # The list grows by each network's own layers.
+            layer.dtype_policy = precision
+            layers += getattr(layer, "layers", [])
+        copy.compile()
+        copy.take_state(self)
+        return copy
 
-        Without `validation_data` or `validation_split`, `finalize` gets the training data.
-        """
-        if not self.compiled:
-            self.compile()
-        train = validation = self.examples(x, y)
-        given = kwargs.get("validation_data")
-        if held_out := kwargs.pop("validation_split", 0):
-            train_rows, validation_rows = np.split(np.arange(len(train)), [int(len(train) * (1 - held_out))])
-            train, validation = train.subset(train_rows), train.subset(validation_rows)
-            kwargs["validation_data"] = _arrays(validation)
-        elif given is not None:
-            validation = self.examples(*keras.utils.unpack_x_y_sample_weight(given)[:2])
-            if not isinstance(given, tf.data.Dataset):
-                kwargs["validation_data"] = _arrays(validation)
-        if int(self.step.numpy()) == 0:
-            self.adapt(train)
-        if not isinstance(x, tf.data.Dataset):
-            x, y = _arrays(train)
-        history = super().fit(x, y, *args, **kwargs)
-        self.finalize(validation)
-        return history
-
-    def examples(self, x: Any, y: Any = None) -> Examples:
-        """Arrays, or the start of a batched tf.data.Dataset, in the form that the model takes."""
-        if isinstance(x, tf.data.Dataset):
-            head = x.unbatch().batch(_STREAMED_EXAMPLES)
-            x, y, _ = keras.utils.unpack_x_y_sample_weight(next(head.as_numpy_iterator()))
-        x = np.asarray(x)
-        if isinstance(self.preprocessor, Pixels):
-            x = as_pixels(x, "x")
-        elif not np.isfinite(x).all():
-            raise InputError("x holds NaN or infinite values. Remove or fill those rows.")
-        return Examples.of(x, None if y is None else self.label_indices(y))
-
-    def label_indices(self, labels: Any) -> np.ndarray | None:
-        return None
+    def take_state(self, source: "Model") -> None:
+        """Takes the weights and optimizer state of `source`, which may be on other devices."""
+        for variable, into in zip(source.training_state(), self.training_state(), strict=True):
+            into.assign(variable.numpy())
 
     def step_keys(self, batch: tf.Tensor) -> Keys:
-        """A key for each row, from the seed, the step and the row's place in the global batch."""
+        """A key for each row of `batch`, from the seed, the step and its place in the global batch."""
         return Keys.from_seeds(replicas.rows(batch)).fold(self.settings.seed).fold(self.step.value)
 
-    def end_step(self, **shares: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Counts the step, and returns each replica's shares added up, for the log."""
+    def end_step(self, batch: tf.Tensor, **parts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Counts the step, and logs the means over the global `batch` whose `parts` this replica has."""
         self.step.assign_add(1)
-        return dict(zip(shares, tf.unstack(replicas.total(tf.stack([*shares.values()]))), strict=True))
+        totals = tf.unstack(replicas.total(tf.stack([*parts.values()])))
+        return self.running_means(tf.shape(batch)[0], **dict(zip(parts, totals, strict=True)))
 
     def graph(self, method: Callable) -> Callable:
         """`method` as a graph that is traced once for this model."""
         return self._graphs.of(method)
 
     def forget_graphs(self) -> None:
+        """Drops what `graph` has traced, after a change to the networks or the preprocessor."""
         self._graphs = _Graphs()
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "format_version": FORMAT_VERSION,
-            "preprocessor": self.preprocessor,
-            **asdict(self.settings),
-        }
+        own = {"name": self.name, "format_version": FORMAT_VERSION, "preprocessor": self.preprocessor}
+        return own | asdict(self.settings)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        config = dict(config)
-        require_known_format(config.pop("format_version"), "This model")
-        return cls.from_arguments(**keras.saving.deserialize_keras_object(config, custom_objects))
-
-    @classmethod
-    def from_arguments(cls, **arguments: Any) -> Self:
-        return cls(**arguments)
+    def from_config(cls, config: dict[str, Any], custom_objects: dict[str, Any] | None = None) -> Self:
+        arguments = keras.saving.deserialize_keras_object(migrated(config), custom_objects)
+        return cls(*arguments.pop("networks", ()), **arguments)
 
 
 class _Graphs:
@@ -171,17 +131,15 @@ class _Graphs:
 
 
 def copy_layers(targets: Sequence[keras.Layer], sources: Sequence[keras.Layer]) -> None:
+    """Gives each of `targets` the weights of its counterpart in `sources`."""
+
     def shapes(layers: Sequence[keras.Layer]) -> list[tuple[int, ...]]:
         return [tuple(weight.shape) for layer in layers for weight in layer.weights]
 
     if shapes(targets) != shapes(sources):
         raise InputError(
-            "The model of --init_from has other layers than this one. "
+            "The model of `init_from` has other layers than this one. "
             "Use the preset, recipe and sizes that it was trained with."
         )
     for target, source in zip(targets, sources, strict=True):
         target.set_weights(source.get_weights())
-
-
-def _arrays(examples: Examples) -> tuple[np.ndarray, np.ndarray | None]:
-    return examples.take(np.arange(len(examples))), examples.labels

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import keras
 
-from zoo.errors import InputError
-from zoo.files import atomic_write
+from zoo.core.errors import InputError
+from zoo.core.files import atomic_write
 from zoo.model import Model
 
 PRETRAINED = Path(__file__).with_name("pretrained")
@@ -41,7 +41,15 @@ def locate(model: str | os.PathLike) -> Path:
 
 
 def load(model: str | os.PathLike, compile: bool = True) -> Model:
-    """Opens a run folder, a .keras file or a pretrained name, in Keras's safe mode."""
+    """Opens a run folder, a .keras file or a pretrained name, in Keras's safe mode.
+
+    Args:
+        model: Its path or name.
+        compile: Whether to restore its optimizers too, for training on.
+
+    Example:
+        >>> zoo.load("d2gan_mnist").sample(16)
+    """
     path = locate(model)
     if not is_whole(path):
         raise InputError(f"{path} is not a .keras file, or it is damaged.")

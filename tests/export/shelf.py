@@ -10,10 +10,9 @@ import export
 import zoo
 from tests.zoo.data import media
 from zoo.classifier.presets import PRESETS as CLASSIFIER_PRESETS
+from zoo.core.examples import Examples
 from zoo.d2gan.presets import PRESETS as GAN_PRESETS
-from zoo.data.examples import Examples
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
+from zoo.kinds import LogMel, Pixels
 from zoo.pbn.presets import PRESETS as PBN_PRESETS
 
 COLUMNS = 6

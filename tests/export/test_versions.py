@@ -60,7 +60,7 @@ def test_a_failed_export_leaves_nothing_and_takes_no_number(tmp_path, error):
 @pytest.mark.parametrize("wrong", ["", "saved_model.pb"])
 def test_a_version_or_a_file_is_no_export_dir(tmp_path, wrong):
     (tmp_path / "saved_model.pb").touch()
-    with pytest.raises(InputError, match="--export_dir"):
+    with pytest.raises(InputError, match="`export_dir`"):
         publish(tmp_path / wrong, writing("new"))
 
 

@@ -12,21 +12,28 @@ import pytest
 from absl import flags
 
 from trainers import loop, options
-from trainers.data_spec import DataSpec
+from trainers.job import Trainer
+from trainers.run_folder import RunFolder
 from zoo.classifier import Classifier
 from zoo.classifier.presets import ClassifierPreset
-from zoo.d2gan import OBJECTIVES
-from zoo.d2gan.networks import DCGAN, FullyConnected, Sharp
+from zoo.core.examples import Examples
+from zoo.d2gan import OBJECTIVES, Adversarial
+from zoo.d2gan.networks import DCGAN, FullyConnected, MixtureOfCells
 from zoo.d2gan.presets import GANPreset
-from zoo.data.examples import Dataset, Examples
+from zoo.data.loading import Dataset
+from zoo.data.spec import DataSpec
+from zoo.kinds import Vectors
+from zoo.model import Model
 from zoo.pbn import PBN
 from zoo.pbn.presets import PBNPreset
 
 CLASSES = ("low", "high")
 _RUN = {"batch_size": 8, "steps": 4, "steps_per_call": 2, "eval_every": 0, "cosine_decay": True}
 _POINTS = GANPreset(**_RUN, architecture=FullyConnected(4, None, (8,), (8,)), instance_noise=0.1)
-_SHARP = Sharp(4, cells=4, steepness=2.0, sinusoids=4, discriminator_widths=(8,))
-_IMAGES = replace(_POINTS, architecture=DCGAN(4, None, 2, 3), pixels=True, image_size=16, augment=True)
+_SHARP = MixtureOfCells(4, cells=4, steepness=2.0, sinusoids=4, discriminator_widths=(8,))
+_IMAGES = replace(
+    _POINTS, architecture=DCGAN(4, None, 2, 3), kind="images", channels=3, image_size=16, augment=True
+)
 _AUGMENTED = {**_RUN, "augment": True, "one_against_all": True, "l2": 1e-3}
 _PBN = PBNPreset(**_AUGMENTED, pretrain_steps=2, dropout=(0.1,), class_loss_per_c=0.1, c=5.0)
 
@@ -42,14 +49,18 @@ JOBS = {
         replace(
             _PBN,
             kind="audio",
-            standardize="log_mel",
+            standardize="natural",
             input_activation="knee",
             widths=(2, 4),
             convolutions=(((9,), (9,)),),
         ),
         (45, 20),
     ),
-    "pbn_images": ("pbn", replace(_PBN, kind="images", standardize="pixels", widths=(4,)), (28, 28, 1)),
+    "pbn_images": (
+        "pbn",
+        replace(_PBN, kind="images", standardize="natural", input_prior="uniform", widths=(4,)),
+        (28, 28, 1),
+    ),
     "classifier": ("classifier", ClassifierPreset(**_AUGMENTED, kind="images", widths=(2, 3)), (28, 28, 1)),
 }
 # One for each trainer, with all that makes its step hard to repeat.
@@ -57,37 +68,75 @@ TRAINERS = ("d2gan_images", "pbn_speech", "classifier")
 CONVOLUTIONAL = ("d2gan_images", "classifier")
 
 
-class _Job(loop.Job):
-    def compiled_model(self, precision="float32"):
-        """With its usual epsilon, Adam makes whole steps of the rounding noise in a zero gradient."""
-        model = super().compiled_model(precision)
-        for optimizer in vars(model).values():
-            if isinstance(optimizer, keras.Optimizer):
-                optimizer.epsilon = 1e-2
-        return model
+class Tiny(Trainer):
+    """Its validation score peaks at step 4."""
+
+    def __init__(self, name, values=None, **settings):
+        kind, preset, self.shape = JOBS[name]
+        super().__init__(kind, values)
+        self.tiny, self.overrides = preset, settings
+
+    def preset(self):
+        return replace(self.tiny, **self.overrides)
+
+    def source(self, settings):
+        return _Generated(
+            "generated", self.name not in OBJECTIVES, seed=self.overrides.get("seed", 0), classes=self.shape
+        )
+
+    def build(self, preset, dataset):
+        if self.name in OBJECTIVES:
+            return OBJECTIVES[self.name].from_settings(preset, dataset.preprocessor)
+        return {"pbn": PBN, "classifier": Classifier}[self.name](
+            **preset.arguments(CLASSES, dataset.preprocessor)
+        )
+
+    def monitors(self, dataset):
+        return (
+            lambda model: {"score": -float(abs(int(model.step.numpy()) - 4))},
+            lambda model: np.full((4, 4, 3), model.step.numpy(), np.uint8),
+        )
+
+    def _given(self):
+        return {name: value for name, value in self.overrides.items() if name != "architecture"}
+
+    def job(self, folder):
+        self.values["steps"].present = self.values["eval_every"].present = 1
+        return super().job(folder)
+
+
+class _Generated(DataSpec):
+    """`classes` holds the shape of an example."""
+
+    def load(self, preprocessor, resize=False, record=None):
+        parts = [_examples(count, self.classes, self.labelled) for count in (44, 20, 10)]
+        return Dataset(*parts, CLASSES, preprocessor if preprocessor.example_shape else Vectors(self.classes))
+
+
+def flag_values(folder, *arguments):
+    values = flags.FlagValues()
+    options.define_training(options.Definer(values), "")
+    values(["train", "--preset=tiny", f"--model_dir={folder}", *arguments])
+    return values
 
 
 def job(name, **settings):
-    """Its validation score peaks at step 4."""
-    kind, preset, shape = JOBS[name]
-    preset = replace(preset, **settings)
-    parts = [_examples(count, shape, kind not in OBJECTIVES) for count in (44, 20, 10)]
+    """A new run that has no folder."""
+    return Tiny(name, flag_values("nowhere"), **settings).job(RunFolder("nowhere"))
 
-    def build():
-        if kind in OBJECTIVES:
-            return OBJECTIVES[kind].from_settings(preset)
-        return {"pbn": PBN, "classifier": Classifier}[kind](**preset.arguments(CLASSES, shape))
 
-    return _Job(
-        kind=kind,
-        preset=preset,
-        spec=DataSpec("generated"),
-        dataset=Dataset(*parts, CLASSES, None),
-        build=build,
-        finalize_on=parts[1],
-        validate=lambda model: {"score": -float(abs(int(model.step.numpy()) - 4))},
-        picture=lambda model: np.full((4, 4, 3), model.step.numpy(), np.uint8),
-    )
+def steady_adam():
+    """With its usual epsilon, Adam makes whole steps of the rounding noise in a zero gradient."""
+    usual = Model.compile, Adversarial._adam
+
+    def compile(model, *arguments, **options):
+        usual[0](model, *arguments, **options)
+        model.optimizer.epsilon = 1e-2
+
+    def adam(model, rate):
+        return keras.optimizers.Adam.from_config(usual[1](model, rate).get_config() | {"epsilon": 1e-2})
+
+    Model.compile, Adversarial._adam = compile, adam
 
 
 def _examples(count, shape, labelled):
@@ -100,11 +149,8 @@ def _examples(count, shape, labelled):
     return Examples.of(x, labels if labelled else None)
 
 
-def train(job, folder, *arguments):
-    values = flags.FlagValues()
-    options.define_training(options.Definer(values), "")
-    values(["train", "--preset=tiny", f"--model_dir={folder}", *arguments])
-    loop.train(values, lambda: job)
+def train(name, folder, *arguments, **settings):
+    loop.train(Tiny(name, flag_values(folder, *arguments), **settings))
 
 
 def arrays(keras_file):

@@ -14,7 +14,7 @@ import tensorflow as tf
 from threadpoolctl import threadpool_limits
 
 from tests.trainers import jobs
-from trainers import cli, d2gan
+from trainers import cli, d2gan_job
 from trainers.stepper import Stepper
 
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -69,6 +69,7 @@ def _child(output, actions, devices, environment):
         os.dup2(file.fileno(), 2)
     # Idle BLAS threads spin, at the cost of the other processes.
     threadpool_limits(1)
+    jobs.steady_adam()
     if devices:
         tf.config.set_visible_devices([], "GPU")
         (cpu,) = tf.config.list_physical_devices("CPU")
@@ -87,7 +88,7 @@ def command(name, folder, *arguments, **settings):
 
 
 def _train(name, settings, arguments):
-    d2gan.make_job = lambda _: jobs.job(name, **settings)
+    d2gan_job.GANTrainer = lambda _, values: jobs.Tiny(name, values, **settings)
     cli.main(["train", "d2gan", *arguments])
 
 

@@ -12,9 +12,9 @@ from tests.trainers import jobs, processes
 from tests.trainers.processes import command
 from trainers import devices
 from trainers.stepper import BatchOrder, Stepper
-from zoo import replicas
-from zoo.data.examples import Examples
-from zoo.errors import InputError
+from zoo.core import replicas
+from zoo.core.errors import InputError
+from zoo.core.examples import Examples
 from zoo.model import Model
 
 EVERY_2, MIRRORED, WORKERS = "--checkpoint_every=2", "--strategy=mirrored", "--strategy=multi_worker"
@@ -104,7 +104,7 @@ def fit_alone_and_mirrored(name, folder):
     train = job.dataset.train.subset(slice(32))
     for label, strategy in ("one", "auto"), ("two", "mirrored"):
         with devices.Workers(strategy).strategy.scope():
-            model = job.compiled_model()
+            model = job.model.training_copy()
         model.fit(train.take(range(32)), train.labels, batch_size=8, shuffle=False, verbose=0)
         np.savez(folder / label, *model.get_weights())
 

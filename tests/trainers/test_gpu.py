@@ -17,7 +17,7 @@ needs_cuda_build = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="
 def assert_gpu_kernels(name, precision="float32", strategy_name="auto", expected_op="MatMul"):
     job, strategy = jobs.job(name), devices.Workers(strategy_name).strategy
     with strategy.scope():
-        model = job.compiled_model(precision)
+        model = job.model.training_copy(precision)
     batch_size = 4 * strategy.num_replicas_in_sync
     graph = Stepper(model, strategy, job.dataset.train, batch_size, 2).graph().as_graph_def()
     nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]

@@ -4,7 +4,6 @@ import io
 import json
 import shutil
 from contextlib import redirect_stdout
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,15 +15,16 @@ import zoo
 from tests.trainers import jobs
 from trainers import devices
 from trainers.run_folder import RunFolder
+from zoo.core.errors import InputError
+from zoo.core.schedule import FINAL_SHARE
 from zoo.d2gan.networks import FullyConnected
-from zoo.errors import InputError
-from zoo.schedule import FINAL_SHARE
 
 
-def train(folder, *arguments, job=None, **settings):
+def train(folder, *arguments, name="gan", **settings):
     """Returns the line that is printed."""
     with redirect_stdout(io.StringIO()) as printed:
-        jobs.train(job or jobs.job("gan", **{"steps": 6, "eval_every": 2} | settings), folder, *arguments)
+        budget = {"steps": 6, "eval_every": 2} if name == "gan" else {}
+        jobs.train(name, folder, *arguments, **budget | settings)
     return json.loads(printed.getvalue())
 
 
@@ -101,7 +101,6 @@ def test_lowering_steps_below_the_checkpoint_is_refused(finished):
     [
         ({"batch_size": 4}, "batch_size is 8 there and 4 here"),
         ({"seed": 3}, "seed is 0 there and 3 here"),
-        ({"architecture": FullyConnected(4, None, (9,), (8,))}, r"generator_widths is \[8\] there"),
     ],
 )
 def test_other_settings_are_refused_by_name(change, reason, finished):
@@ -111,8 +110,19 @@ def test_other_settings_are_refused_by_name(change, reason, finished):
     assert jobs.files(finished) == before
 
 
+def test_a_run_goes_on_with_its_own_networks_when_the_preset_has_others(finished):
+    train(finished, steps=8, architecture=FullyConnected(4, None, (9,), (8,)))
+    assert zoo.load(jobs.checkpoints(finished)[-1]).generator.weights[0].shape == (4, 8)
+
+
+def test_a_flag_that_is_left_out_later_is_a_change(tmp_path):
+    train(tmp_path, learning_rate=0.01)
+    with pytest.raises(InputError, match=r"learning_rate is 0\.01 there and left out here"):
+        train(tmp_path)
+
+
 def test_a_folder_in_use_is_refused(tmp_path):
-    with RunFolder(tmp_path).claimed({}), pytest.raises(InputError, match="Another run is using"):
+    with RunFolder(tmp_path).claimed(), pytest.raises(InputError, match="Another run is using"):
         train(tmp_path)
 
 
@@ -142,31 +152,25 @@ def test_an_attempt_that_left_no_results_does_not_block_a_corrected_command(tmp_
 
 
 def poisoned(what, step):
-    """A job whose loss, or else one weight, turns NaN in that step."""
-    job = jobs.job("gan", steps=8)
+    """A step whose loss, or else one weight, turns NaN at that step."""
+    usual = zoo.GAN.train_step
 
-    def build():
-        model = job.build()
-        usual, weight = model.train_step, model.generator.weights[0]
+    def train_step(model, data):
+        logs, weight = usual(model, data), model.generator.weights[0]
+        poison = tf.where(model.step.value == step, np.nan, 0.0)
+        if what == "weights":
+            weight.assign(weight + poison)
+            return logs
+        return logs | {"generator_loss": logs["generator_loss"] + poison}
 
-        def train_step(data):
-            logs = usual(data)
-            poison = tf.where(model.step.value == step, np.nan, 0.0)
-            if what == "weights":
-                weight.assign(weight + poison)
-                return logs
-            return logs | {"generator_loss": logs["generator_loss"] + poison}
-
-        model.train_step = train_step
-        return model
-
-    return replace(job, build=build)
+    return train_step
 
 
 @pytest.mark.parametrize(("what", "step"), [("loss", 5), ("weights", 6)])
-def test_divergence_names_the_step_and_keeps_the_last_good_model(what, step, tmp_path):
+def test_divergence_names_the_step_and_keeps_the_last_good_model(what, step, tmp_path, monkeypatch):
+    monkeypatch.setattr(zoo.GAN, "train_step", poisoned(what, step))
     with pytest.raises(FloatingPointError, match=f"The {what} stopped being finite at step {step}\\."):
-        train(tmp_path, "--checkpoint_every=2", job=poisoned(what, step))
+        train(tmp_path, "--checkpoint_every=2", steps=8, eval_every=0)
     assert jobs.step_of(tmp_path / "model.keras") == jobs.lines(tmp_path)[-1]["step"] == 4
     for saved in tmp_path.rglob("*.keras"):
         assert all(np.isfinite(values).all() for values in jobs.arrays(saved).values())
@@ -175,7 +179,7 @@ def test_divergence_names_the_step_and_keeps_the_last_good_model(what, step, tmp
 @pytest.mark.parametrize("name", jobs.CONVOLUTIONAL)
 def test_mixed_precision_trains_and_saves_float32(name, tmp_path):
     full, mixed = (
-        train(tmp_path / precision, f"--precision={precision}", job=jobs.job(name))
+        train(tmp_path / precision, f"--precision={precision}", name=name)
         for precision in ("float32", "mixed_bfloat16")
     )
     for loss in (key for key in full if key.endswith("loss")):
@@ -186,7 +190,7 @@ def test_mixed_precision_trains_and_saves_float32(name, tmp_path):
 
 def test_a_pbn_stays_float32_whatever_the_precision(tmp_path):
     for precision in "float32", "mixed_bfloat16":
-        train(tmp_path / precision, f"--precision={precision}", job=jobs.job("pbn_vectors"))
+        train(tmp_path / precision, f"--precision={precision}", name="pbn_vectors")
     jobs.assert_same_run(tmp_path / "mixed_bfloat16", tmp_path / "float32")
 
 

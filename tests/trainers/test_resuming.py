@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 from tests.trainers import jobs, processes
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 
 # The best model, at step 4, falls between checkpoints. A PBN's pretraining ends at step 2.
 SETTINGS, FLAG = {"steps": 6, "eval_every": 2}, "--checkpoint_every=3"
 
 
 def train(folder, name="gan", **settings):
-    jobs.train(jobs.job(name, **SETTINGS | settings), folder, FLAG)
+    jobs.train(name, folder, FLAG, **SETTINGS | settings)
 
 
 def command(folder, name="gan"):
@@ -87,7 +87,7 @@ def test_each_trainer_outlives_kill_9(name, kill, tmp_path, unbroken):
 
 def test_a_pbn_resumes_before_at_and_after_the_end_of_pretraining(tmp_path):
     def train_pbn(folder):
-        jobs.train(jobs.job("pbn_vectors", steps=2), folder, "--checkpoint_every=1")
+        jobs.train("pbn_vectors", folder, "--checkpoint_every=1", steps=2)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("trainers.run_folder._KEPT_CHECKPOINTS", 4)

@@ -3,10 +3,11 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from zoo.augment import DigitAugmenter, SpeechAugmenter
-from zoo.augment.photos import disguise
-from zoo.data.log_mel import FLOOR
 from zoo.keyed import Keys
+from zoo.kinds.audio.augment import SpeechAugmenter
+from zoo.kinds.audio.front_end import FLOOR
+from zoo.kinds.images.augment import ImageAugmenter
+from zoo.kinds.images.diff_augment import diff_augment
 
 KEYS = Keys.for_rows(0, 400)
 
@@ -49,19 +50,19 @@ def test_impostors_lose_their_label_and_other_rows_are_untouched():
 
 def test_dithered_pixels_round_back_to_their_level():
     x = tf.tile(tf.reshape(tf.range(256.0), [1, 16, 16, 1]), [400, 1, 1, 1])
-    np.testing.assert_array_equal(np.round(DigitAugmenter().dither(x, KEYS)), x)
+    np.testing.assert_array_equal(np.round(ImageAugmenter().dither(x, KEYS)), x)
 
 
 def test_a_distorted_digit_moves_by_a_few_pixels():
     x = np.zeros((400, 28, 28, 1), np.float32)
     x[:, 13:15, 13:15] = 255
-    rows, columns, _ = peaks(DigitAugmenter().distort(tf.constant(x), KEYS))
+    rows, columns, _ = peaks(ImageAugmenter().distort(tf.constant(x), KEYS))
     assert 1 <= np.abs(np.r_[rows, columns] - 13.5).max() <= 4
 
 
-def test_the_generator_gets_a_gradient_through_the_disguise():
+def test_the_generator_gets_a_gradient_through_diff_augment():
     images = KEYS.uniform([8, 8, 3], -1, 1)
     with tf.GradientTape() as tape:
         tape.watch(images)
-        total = tf.reduce_sum(disguise(images, KEYS.fold(1)) ** 2)
+        total = tf.reduce_sum(diff_augment(images, KEYS.fold(1)) ** 2)
     assert np.mean(tape.gradient(total, images) != 0) > 0.9

@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo.calibration import Calibration, Scores
+from zoo.recognition.calibration import Calibration, Scores
 
 
 def scores(evidence, log_likelihood):

@@ -20,9 +20,10 @@ def define_flags(define: options.Definer) -> None:
 def run(values: flags.FlagValues, _: list[str]) -> None:
     import zoo
     from trainers.commands.loading import load_kind
-    from trainers.data_spec import DataSpec
+    from trainers.job import data_spec
     from trainers.run_folder import RunFolder
-    from zoo import evaluation, storage
+    from zoo import storage
+    from zoo.recognition import evaluation
 
     members = [load_kind(name, zoo.PBN, "--models takes PBNs") for name in values.models]
     classifier = None
@@ -31,11 +32,12 @@ def run(values: flags.FlagValues, _: list[str]) -> None:
             values.classifier, (zoo.Classifier, zoo.PBN), "--classifier takes a classifier"
         )
     bank = zoo.Bank(members, classifier)
-    spec = DataSpec.from_flags(values, labelled=True, classes=bank.classes)
+    spec = data_spec(values, labelled=True, classes=bank.classes)
     validation = spec.load(bank.preprocessor).validation
     parts = {"models": values.models, "classifier": values.classifier}
     config, folder = {"model": "bank", **parts, "source": asdict(spec)}, RunFolder(values.model_dir)
-    with folder.claimed(config):
+    with folder.claimed():
+        folder.require_same_run(config)
         bank.finalize(validation)
         folder.write_config(config)
         storage.save(bank, folder.model_file)

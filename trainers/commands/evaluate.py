@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-from typing import Any
 
 from absl import flags
 
@@ -25,44 +24,11 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
-    import zoo
-    from trainers.commands.loading import run_config
-    from zoo import evaluation
-    from zoo.d2gan import Adversarial
-    from zoo.d2gan import evaluation as generator_evaluation
+    from trainers.commands.scoring import Scoring
 
-    config, model = run_config(values.model), zoo.load(values.model, compile=False)
-    if isinstance(model, Adversarial):
-        chosen = options.given(values, "count", "seed", "raw", "extractor", "judge")
-        figures = generator_evaluation.evaluate(model, lambda: _examples(values, model, config), **chosen)
-    else:
-        figures = evaluation.evaluate(model, _examples(values, model, config))
+    scoring = Scoring(values)
+    figures = scoring.figures()
     finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in figures.items()}
     print(json.dumps(finite), flush=True)
-    own_split = config is not None and not values.data
-    picture = values.picture or (own_split and f"{values.model}/confusion_matrix.png")
-    if picture and "confusion_matrix" in figures:
-        _draw(figures, picture)
-
-
-def _examples(values: flags.FlagValues, model: Any, config: dict[str, Any] | None) -> Any:
-    from trainers.data_spec import DataSpec
-    from zoo.d2gan import presets
-
-    if config and not values.data:
-        return DataSpec(**config["source"]).load(model.preprocessor).test
-    classes = getattr(model, "classes", ())
-    own_data = model.settings.preset and not classes and presets.find(model.settings.preset).data
-    spec = DataSpec.from_flags(values, data=values.data or own_data, labelled=bool(classes), classes=classes)
-    if values.held_out:
-        return spec.load(model.preprocessor).test
-    return spec.load_all(model.preprocessor, only_test=True)
-
-
-def _draw(figures: dict[str, Any], name: str) -> None:
-    from trainers import pictures
-    from trainers.commands.loading import output_file
-
-    path = output_file(name, "picture", (".png",))
-    pictures.save(pictures.confusion(figures["confusion_matrix"], figures["classes"]), path)
-    log.info("Drew the confusion matrix in %s.", path)
+    if path := scoring.draw(figures):
+        log.info("Drew %s.", path)

@@ -13,7 +13,7 @@ def define_flags(define: options.Definer) -> None:
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
     from zoo import storage
-    from zoo.settings import choice
+    from zoo.core.settings import choice
 
     if values.card:
         print(storage.card(choice("pretrained model", values.card, storage.pretrained_names())))

@@ -3,25 +3,23 @@
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 import zoo
-from trainers.run_folder import RunFolder
+from zoo.core.errors import InputError
 from zoo.data.inputs import read_inputs
-from zoo.errors import InputError
-from zoo.recognizer import Recognizer
+from zoo.model import Model
+from zoo.recognition.recognizer import Recognizer
 
 log = logging.getLogger(__name__)
 
 
-def run_config(name: str) -> dict[str, Any] | None:
-    folder = RunFolder(name)
-    return folder.read_config() if folder.config_file.is_file() else None
+M = TypeVar("M", bound=Model)
 
 
-def load_kind(name: str, kinds: Any, requirement: str) -> Any:
+def load_kind(name: str, kinds: type[M] | tuple[type[M], ...], requirement: str) -> M:
     model = zoo.load(name, compile=False)
     if not isinstance(model, kinds):
         raise InputError(f"{requirement}, and {name} is a {type(model).__name__}.")
@@ -40,14 +38,8 @@ def usable_inputs(
 ) -> Iterator[tuple[list[str], np.ndarray]]:
     """Batches of names and inputs. A bad file is reported, added to `failures` and passed over."""
     for batch in read_inputs(paths, model.preprocessor):
-        problems = [str(error) for error in batch.errors]
-        if batch.names and batch.x[0].size != np.prod(model.example_shape):
-            problems.append(
-                f"{batch.names[0]} has {batch.x[0].size} values, and the model takes "
-                f"{np.prod(model.example_shape)}."
-            )
-        elif batch.names:
+        if batch.names:
             yield batch.names, batch.x
-        for problem in problems:
-            log.error("zoo: %s", problem)
-        failures += problems
+        for error in batch.errors:
+            log.error("zoo: %s", error)
+            failures.append(str(error))

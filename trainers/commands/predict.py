@@ -17,7 +17,7 @@ def define_flags(define: options.Definer) -> None:
 
 def run(values: flags.FlagValues, paths: list[str]) -> None:
     from trainers.commands.loading import load_kind, usable_inputs
-    from zoo.recognizer import Recognizer
+    from zoo.recognition.recognizer import Recognizer
 
     model = load_kind(values.model, Recognizer, "zoo predict takes a classifier or a PBN")
     failures: list[str] = []

@@ -11,7 +11,6 @@ from absl import flags
 from trainers import options
 
 ARGUMENTS = "FILE_OR_FOLDER..."
-_WIDEST_PICTURE = 64
 
 
 def define_flags(define: options.Definer) -> None:
@@ -25,9 +24,9 @@ def define_flags(define: options.Definer) -> None:
 def run(values: flags.FlagValues, paths: list[str]) -> None:
     import numpy as np
 
-    from trainers import pictures
     from trainers.commands.loading import load_kind, output_file, usable_inputs
-    from zoo.files import atomic_write
+    from zoo.core import pictures
+    from zoo.core.arrays import write_npy
     from zoo.pbn.generative import GenerativeRecognizer
 
     path = output_file(values.output)
@@ -37,20 +36,16 @@ def run(values: flags.FlagValues, paths: list[str]) -> None:
     if not batches:
         sys.exit(1)
     names = [name for names, _ in batches for name in names]
-    x = np.concatenate([x for _, x in batches]).reshape(-1, *model.example_shape)
+    x = np.concatenate([x for _, x in batches])
 
     is_picture = path.suffix.lower() == ".png"
-    every = range(1, model.depth + 1) if is_picture and x.ndim > 2 else [model.depth]
-    layers = every if values.layer is None else [values.layer]
+    layers = range(1, model.depth + 1) if is_picture else [model.depth]
+    layers = layers if values.layer is None else [values.layer]
     rebuilt = [model.reconstruct(x, layer, values.random_layers, values.seed) for layer in layers]
-    if not is_picture:
-        with atomic_write(path) as partial, partial.open("wb") as file:
-            np.save(file, rebuilt[0])
-    elif x.ndim == 2:
-        pictures.save(pictures.scatter(rebuilt[0], x), path)
+    if is_picture:
+        pictures.save(model.preprocessor.comparison_picture(x, *rebuilt), path)
     else:
-        rows = [row[:_WIDEST_PICTURE] for row in (x, *rebuilt)]
-        pictures.save(pictures.of_examples(np.concatenate(rows), columns=len(rows[0])), path)
+        write_npy(path, len(x), rebuilt)
 
     for layer, rows in zip(layers, rebuilt, strict=True):
         errors = np.square(rows - x).reshape(len(x), -1).mean(axis=1).tolist()

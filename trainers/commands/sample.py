@@ -7,7 +7,6 @@ from absl import flags
 from trainers import options
 
 _ROWS_AT_ONCE = 16_384
-_LARGEST_GRID = 4096
 
 
 def define_flags(define: options.Definer) -> None:
@@ -20,36 +19,31 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
-    import numpy as np
-
-    from trainers import pictures
     from trainers.commands.loading import load_kind, output_file
+    from zoo.core import pictures
+    from zoo.core.arrays import write_npy
+    from zoo.core.errors import InputError
     from zoo.d2gan import Adversarial
-    from zoo.errors import InputError
-    from zoo.files import atomic_write
     from zoo.pbn.generative import GenerativeRecognizer
 
     path = output_file(values.output)
     model = load_kind(
         values.model, (Adversarial, GenerativeRecognizer), "zoo sample takes a generator or a PBN"
     )
-    are_points, is_pbn = len(model.example_shape) == 1, isinstance(model, GenerativeRecognizer)
+    kind, is_pbn = model.preprocessor, isinstance(model, GenerativeRecognizer)
     if values.raw if is_pbn else values.label:
         raise InputError(f"--{'raw' if is_pbn else 'label'} is not for a {type(model).__name__}.")
     how = {"label": values.label} if is_pbn else {"raw": values.raw}
-    count = values.count or (5000 if are_points else 100)
+    count = values.count or kind.usual_samples
 
     if path.suffix.lower() == ".png":
-        if count > _LARGEST_GRID and not are_points:
-            raise InputError(f"A picture holds {_LARGEST_GRID} samples. For more, write an .npy file.")
-        pictures.save(pictures.of_examples(model.sample(count, values.seed, **how)), path)
+        if count > kind.most_in_picture:
+            raise InputError(f"A picture holds {kind.most_in_picture} samples. For more, write an .npy file.")
+        pictures.save(kind.picture(model.sample(count, values.seed, **how)), path)
     else:
-        with atomic_write(path) as partial, partial.open("wb") as file:
-            for start in range(0, count, _ROWS_AT_ONCE):
-                rows = model.sample(min(_ROWS_AT_ONCE, count - start), values.seed, start=start, **how)
-                if start == 0:
-                    header = np.lib.format.header_data_from_array_1_0(rows)
-                    np.lib.format.write_array_header_1_0(file, header | {"shape": (count, *rows.shape[1:])})
-                rows.tofile(file)
+        sizes = {start: min(_ROWS_AT_ONCE, count - start) for start in range(0, count, _ROWS_AT_ONCE)}
+        write_npy(
+            path, count, (model.sample(n, values.seed, start=start, **how) for start, n in sizes.items())
+        )
     efficiency = {"sampling_efficiency": model.sampling_efficiency()} if is_pbn else {}
     print(json.dumps({"output": str(path), "count": count, **efficiency}))

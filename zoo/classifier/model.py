@@ -6,20 +6,31 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zoo import replicas
-from zoo.calibration import Scores
 from zoo.classifier import presets
-from zoo.data.examples import Examples
-from zoo.errors import InputError
+from zoo.core import replicas
+from zoo.core.errors import InputError
+from zoo.core.examples import Examples
 from zoo.keyed import Keys
 from zoo.model import Model, copy_layers
-from zoo.recognizer import Recognizer
-from zoo.standardize import Standardize
+from zoo.pbn.layers import Projection
+from zoo.recognition.calibration import Scores
+from zoo.recognition.recognizer import Recognizer
 
 
 @keras.saving.register_keras_serializable("zoo")
 class Classifier(Recognizer):
-    """`network` maps standardised examples to logits. Other keywords are `RecognizerSettings`."""
+    """An ordinary Keras classifier, with the zoo's calibration, commands and exports.
+
+    Args:
+        network: Maps standardised examples to logits.
+        classes: Their names, in the order of the logits.
+        standardize: "whole" scales all values alike, "columns" each by itself, and "given" not at all.
+        **kwargs: A `preprocessor`, and fields of `RecognizerSettings`.
+
+    Example:
+        >>> network = keras.Sequential([keras.Input((20,)), keras.layers.Dense(2)])
+        >>> zoo.Classifier(network, ["no", "go"]).fit(x, y, validation_split=0.2)
+    """
 
     def __init__(
         self,
@@ -32,8 +43,7 @@ class Classifier(Recognizer):
             # While a file is being loaded, Keras puts off building the networks inside a model.
             network.build(network.get_config()["layers"][0]["config"]["batch_shape"])
         super().__init__(classes, network.input_shape[1:], **{"dtype": "float32", **kwargs})
-        self.standardize = Standardize(standardize)
-        self.standardize.build(network.input_shape)
+        self.standardize = self.input_scaling(standardize)
         self.network = network
         self.built = True
 
@@ -45,14 +55,22 @@ class Classifier(Recognizer):
         classes: Sequence[str] | None = None,
         **overrides: Any,
     ) -> "Classifier":
-        """An untrained network. `overrides` are fields of `ClassifierPreset`."""
-        return cls(**presets.find(name, recipe, **overrides).arguments(classes))
+        """An untrained network.
+
+        Args:
+            name: "mnist" or "speech".
+            recipe: "tuned", or for speech "paper".
+            classes: Their names. By default, the preset's own.
+            **overrides: Fields of `ClassifierPreset`, such as `steps` and `widths`.
+        """
+        preset = presets.find(name, recipe, **overrides)
+        return cls(**preset.arguments(classes, preset.preprocessor()))
 
     def init_from(self, source: Model) -> None:
         """Takes the hidden layers of a classifier, or of a mixture's. The same classes bring the top too."""
         source = getattr(source, "classifier", None) or source
         if not isinstance(source, Classifier):
-            raise InputError(f"--init_from must be a classifier, not a {type(source).__name__}.")
+            raise InputError(f"`init_from` must be a classifier, not a {type(source).__name__}.")
         end = None if source.classes == self.classes else -1
         copy_layers(
             [self.standardize, *self.network.layers[:end]],
@@ -67,13 +85,19 @@ class Classifier(Recognizer):
         return Scores(logits, logits)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        x, labels = self.unpack(data)
-        keys = self.step_keys(x)
+        """Descends the mean cross-entropy of the augmented batch `data`, plus the L2 penalty."""
+        x, labels, weights = self.unpack(data)
+        keys, figures = self.step_keys(x), self.compiled_figures(data)
         x, labels = self.training_rows(x, labels, keys)
         with tf.GradientTape() as tape:
-            loss = replicas.share(self.class_loss(self._training_logits(x, keys), labels))
+            loss = replicas.per_replica_mean(
+                weights * self.class_loss(self._training_logits(x, keys), labels)
+            )
         self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
-        return self.end_step(loss=loss)
+        return self.end_step(x, loss=loss) | figures
+
+    def mixed_precision_layers(self) -> list[keras.Layer]:
+        return [layer for layer in self.network.layers if not isinstance(layer, Projection)]
 
     def _training_logits(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """Keras's own dropout is the same on every replica and is not restored, so ours stands in."""

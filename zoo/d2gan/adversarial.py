@@ -2,35 +2,52 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from zoo import replicas
-from zoo.augment.photos import disguise
-from zoo.d2gan import presets, resampling
-from zoo.d2gan.objective import Logits
+from zoo import kinds
+from zoo.core import replicas
+from zoo.core.errors import InputError
+from zoo.core.examples import Examples
+from zoo.core.feeding import Batch
+from zoo.core.schedule import CosinePhases
+from zoo.core.standardize import Standardize
+from zoo.d2gan import presets
 from zoo.d2gan.presets import GANPreset, GANSettings
-from zoo.data.examples import Examples
-from zoo.errors import InputError
+from zoo.fitting import ClassWeight
 from zoo.keyed import Keys, row_seeds
 from zoo.model import Model, copy_layers
-from zoo.standardize import Standardize
 
+Logits = Sequence[tf.Tensor]
+"""Each discriminator's logits [B]."""
 # Sampling works on about this many output values at a time, which bounds its memory.
 _VALUES_AT_ONCE = 2**19
+# Instance noise has faded after this share of the steps.
 _NOISY_SHARE = 0.9
+_REFIT_BATCH = 512
 
 
 class Adversarial(Model):
     """A generator and its discriminators. Calling it maps noise to data, by the averaged generator.
 
-    uint8 data are images: the networks see them from −1 to 1, and samples come back as uint8.
+    Args:
+        generator: Maps standard normal noise to examples.
+        *discriminators: Each maps examples to one logit.
+        noise_size: Needed only where the generator has no `keras.Input`.
+        pixels: Whether the data are uint8 images, which the networks see from −1 to 1. `fit` sets this
+            when it meets them.
+        **kwargs: A `preprocessor`, and fields of `GANSettings`.
     """
 
     settings_class = GANSettings
+    settings: GANSettings
+    logged: ClassVar[tuple[str, ...]] = ("discriminator_loss", "generator_loss")
+    finalize_trains = True
     discriminator_count = 1
 
     def __init__(
@@ -38,6 +55,7 @@ class Adversarial(Model):
         generator: keras.Model,
         *discriminators: keras.Model,
         noise_size: int | None = None,
+        pixels: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
@@ -46,11 +64,12 @@ class Adversarial(Model):
                 f"A {type(self).__name__} takes {self.discriminator_count} separate discriminator(s)."
             )
         if noise_size is None and not hasattr(generator, "input_shape"):
-            raise InputError("The generator has no keras.Input, so pass noise_size too.")
+            raise InputError("The generator has no keras.Input, so pass `noise_size` too.")
         self.noise_size = noise_size or generator.input_shape[-1]
         self.generator, self.discriminators = generator, list(discriminators)
         fake = generator(keras.Input((self.noise_size,)))
-        self.example_shape = tuple(fake.shape[1:])
+        self.call_shape, self.example_shape = (self.noise_size,), tuple(fake.shape[1:])
+        self.preprocessor = self.preprocessor or kinds.for_generator(self.example_shape, pixels)
         for discriminator in discriminators:
             _require_one_logit(discriminator, fake)
         self.standardize = Standardize("columns") if self.settings.standardize else None
@@ -65,87 +84,76 @@ class Adversarial(Model):
 
     @classmethod
     def from_preset(cls, name: str, recipe: str = "tuned", **overrides: Any) -> Self:
-        """An untrained model. `overrides` are fields of `GANPreset`."""
-        return cls.from_settings(presets.find(name, recipe, **overrides))
+        """An untrained model.
+
+        Args:
+            name: A key of `zoo.d2gan.presets.PRESETS`, such as "ring", "mnist" or "images".
+            recipe: "tuned" or "paper".
+            **overrides: Fields of `GANPreset`, such as `steps`, and `width`.
+        """
+        preset = presets.find(name, recipe, **overrides)
+        return cls.from_settings(preset, preset.preprocessor((preset.columns,)))
 
     @classmethod
-    def from_settings(cls, preset: GANPreset) -> Self:
-        networks, shape = preset.architecture, preset.example_shape
+    def from_settings(cls, preset: GANPreset, preprocessor: kinds.Preprocessor) -> Self:
+        """An untrained model with the networks of `preset`, for the data of `preprocessor`."""
+        networks, shape = preset.architecture, preprocessor.example_shape
         discriminators = [networks.discriminator(shape) for _ in range(cls.discriminator_count)]
-        return cls(
-            networks.generator(shape),
-            *discriminators,
-            preprocessor=preset.preprocessor(),
-            **GANSettings.pick(asdict(preset)),
-        )
+        settings = GANSettings.pick(asdict(preset))
+        return cls(networks.generator(shape), *discriminators, preprocessor=preprocessor, **settings)
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:
         """Per row: "discriminator_loss", and anything else worth logging."""
-        raise NotImplementedError
-
-    def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, keys: Keys) -> tf.Tensor:
         raise NotImplementedError
 
     def log_ratio(self, logits: Logits) -> tf.Tensor:
         """The discriminators' estimate of log p_data/p_G."""
         raise NotImplementedError
 
-    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        """Updates the discriminators, then the generator on fresh noise."""
-        real = self.from_data_units(keras.utils.unpack_x_y_sample_weight(data)[0])
-        keys = self.step_keys(real)
-
-        fake = self.generator(self.noise(keys.fold("first noise")), training=True)
-        both = keys.fold("real"), keys.fold("fake")
-        logs = self.update_discriminators(real, fake, self.discriminator_optimizer, *both)
-
-        weights = self.generator.trainable_weights
-        with _tape(weights) as tape:
-            fake = self.generator(self.noise(keys.fold("second noise")), training=True)
-            loss = replicas.share(self.generator_loss(fake, real, keys.fold("generator")))
-        self.optimizer.apply(tape.gradient(loss, weights), weights)
-
-        # The average reaches back over a fixed share of training, so early weights leave no trace.
-        span = self.settings.averaging * tf.cast(self.step, tf.float32)
-        self._move_averages(1 / (1 + span))
-        return self.end_step(**logs, generator_loss=loss)
+    def real_batch(self, data: Any) -> tf.Tensor:
+        """The examples of the batch `data`, as the networks see them."""
+        return self.from_data_units(keras.utils.unpack_x_y_sample_weight(data)[0])
 
     def update_discriminators(
-        self,
-        real: tf.Tensor,
-        fake: tf.Tensor,
-        optimizer: keras.Optimizer,
-        real_keys: Keys | None = None,
-        fake_keys: Keys | None = None,
+        self, real: tf.Tensor, fake: tf.Tensor, optimizer: keras.Optimizer, keys: Keys | None = None
     ) -> dict[str, tf.Tensor]:
+        """One step of `optimizer` down `discriminator_loss` on `real` and `fake`, augmented by `keys`."""
         weights = self.discriminator_weights()
-        with _tape(weights) as tape:
+        with watching(weights) as tape:
             # Real and fake batches go through apart, so batch norm sees one kind at a time.
-            terms = self.discriminator_loss(self.judge(real, real_keys), self.judge(fake, fake_keys))
-            shares = {name: replicas.share(term) for name, term in terms.items()}
-        optimizer.apply(tape.gradient(shares["discriminator_loss"], weights), weights)
-        return shares
+            logits = [
+                self.discriminate(x, keys and keys.fold(name)) for x, name in ((real, "real"), (fake, "fake"))
+            ]
+            logs = {
+                name: replicas.per_replica_mean(v) for name, v in self.discriminator_loss(*logits).items()
+            }
+        optimizer.apply(tape.gradient(logs["discriminator_loss"], weights), weights)
+        return logs
 
-    def judge(self, x: tf.Tensor, keys: Keys | None = None) -> Logits:
-        """Each discriminator's logits [B]. With `keys` they run as in training."""
+    def discriminate(self, x: tf.Tensor, keys: Keys | None = None) -> Logits:
+        """Each discriminator's logits for `x`. With `keys` they run as in training."""
         training = keys is not None
-        x = x if keys is None else self.disguised(x, keys)
+        x = x if keys is None else self.augmented(x, keys)
         return [tf.cast(tf.reshape(d(x, training=training), [-1]), tf.float32) for d in self.discriminators]
 
-    def disguised(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
-        """`x` as the discriminators get to see it in training."""
+    def augmented(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """`x` as the discriminators see it in training: with instance noise and DiffAugment, by `keys`."""
         x = tf.cast(x, tf.float32)
         first, last = self.settings.instance_noise, self.settings.lasting_noise
         if first or last:
             # Blurred modes overlap, which gives the generator a slope towards those that it lacks.
             left = tf.nn.relu(1 - tf.cast(self.step, tf.float32) / (_NOISY_SHARE * self.settings.steps))
             x += (last + (first - last) * left**2) * keys.fold("blur").normal(self.example_shape)
-        return disguise(x, keys) if self.settings.augment else x
+        return self.preprocessor.augmenter.differentiable(x, keys) if self.settings.augment else x
+
+    def update_average(self) -> None:
+        """The average reaches back over a fixed share of training, so early weights leave no trace."""
+        self._move_averages(1 / (1 + self.settings.averaging * tf.cast(self.step, tf.float32)))
 
     def noise(self, keys: Keys) -> tf.Tensor:
         return keys.normal([self.noise_size])
 
-    def _move_averages(self, rate: Any) -> None:
+    def _move_averages(self, rate: tf.Tensor | float) -> None:
         for average, weight in zip(self.averages, self.generator.weights, strict=True):
             average.assign(average + rate * (tf.cast(weight, average.dtype) - average))
 
@@ -163,12 +171,21 @@ class Adversarial(Model):
         keys, count = Keys.from_seeds(seeds), 1 if raw else self.settings.candidates
         x = self.averaged(tf.reshape(keys.normal([count, self.noise_size]), [-1, self.noise_size]))
         if count > 1:
-            log_ratio = tf.reshape(self.log_ratio(self.judge(x)), [-1, count])
-            x = resampling.pick(tf.reshape(x, [-1, count, *self.example_shape]), log_ratio, keys.fold("pick"))
+            log_ratio = tf.reshape(self.log_ratio(self.discriminate(x)), [-1, count])
+            gumbel = -tf.math.log(-tf.math.log(keys.fold("pick").uniform([count])))
+            candidates = tf.reshape(x, [-1, count, *self.example_shape])
+            x = tf.gather(candidates, tf.argmax(log_ratio + gumbel, axis=1), batch_dims=1)
         return self.to_data_units(x)
 
     def sample(self, count: int, seed: int = 0, raw: bool = False, start: int = 0) -> np.ndarray:
-        """Row i is `from_seed(seed·2³² + start + i)`."""
+        """New examples, in the data's units. Row i is `from_seed(seed·2³² + start + i)`.
+
+        Args:
+            count: How many.
+            seed: Decides them.
+            raw: Whether to take the averaged generator alone, without resampling.
+            start: The number of the first row, for drawing a large sample in parts.
+        """
         return np.concatenate(list(self.sample_batches(count, seed, raw, start)))
 
     def sample_batches(
@@ -182,47 +199,79 @@ class Adversarial(Model):
 
     def init_from(self, source: Model) -> None:
         if not isinstance(source, Adversarial):
-            raise InputError(f"--init_from must be a generator, not a {type(source).__name__}.")
+            raise InputError(f"`init_from` must be a generator, not a {type(source).__name__}.")
         copy_layers([self.generator, *self.discriminators], [source.generator, *source.discriminators])
         if self.standardize and source.standardize:
             copy_layers([self.standardize], [source.standardize])
         self._move_averages(1.0)
 
-    def adapt(self, train: Examples) -> None:
-        if np.prod(train.shape) != np.prod(self.example_shape):
-            raise InputError(
-                f"The generator makes examples of shape {self.example_shape}, "
-                f"but those of the data have shape {train.shape}."
-            )
-        if self.standardize:
-            self.standardize.adapt(train)
-        elif train.dtype == np.uint8 and not self.settings.pixels:
-            self.settings = self.settings.override(pixels=True)
+    def size_for(self, x: ArrayLike) -> None:
+        if np.asarray(x).dtype == np.uint8 and not (self.standardize or self.preprocessor.limits):
+            self.preprocessor = kinds.for_generator(self.example_shape, pixels=True)
             self.forget_graphs()
 
+    def convert(self, batch: Batch, class_weight: ClassWeight | None = None) -> Batch:
+        if batch.weights is not None or class_weight:
+            raise InputError("A GAN takes no `sample_weight` or `class_weight`. Repeat rows to weigh them.")
+        return super().convert(batch)
+
+    def adapt(self, train: Examples) -> None:
+        if self.standardize:
+            self.standardize.adapt(train)
+
     def finalize(self, validation: Examples) -> None:
-        if self.settings.refit_steps and self.settings.candidates > 1:
-            resampling.refit_discriminators(self, validation)
+        """Refits the discriminators to the averaged generator, and in inference mode, as resampling runs."""
+        settings = self.settings
+        if not settings.refit_steps or settings.candidates == 1:
+            return
+        optimizer = keras.optimizers.Adam(
+            CosinePhases([(settings.refit_steps, settings.discriminator_rate)]), 0.5
+        )
+        optimizer.build(self.discriminator_weights())
+
+        @partial(tf.function, jit_compile=settings.xla, autograph=False)
+        def update(x: tf.Tensor, seeds: tf.Tensor) -> None:
+            fake = self.averaged(self.noise(Keys.from_seeds(seeds).fold("refit")))
+            self.update_discriminators(self.from_data_units(x), fake, optimizer)
+
+        rng = np.random.default_rng(settings.seed)
+        for step in range(settings.refit_steps):
+            real = validation.take(rng.integers(len(validation), size=_REFIT_BATCH))
+            update(real, row_seeds(settings.seed, _REFIT_BATCH, step * _REFIT_BATCH))
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        real = self.from_data_units(keras.utils.unpack_x_y_sample_weight(data)[0])
-        fake = self.averaged(self.noise(self.step_keys(real).fold("test")))
-        terms = self.discriminator_loss(self.judge(real), self.judge(fake))
-        return {name: tf.reduce_mean(term) for name, term in terms.items()}
+        """Noise follows a row's place in the whole pass, whatever the size of the batch `data`."""
+        real = self.real_batch(data)
+        seen = tf.cast(self.means["discriminator_loss"].count, tf.int64) * replicas.count()
+        fake = self.averaged(self.noise(Keys.from_seeds(seen + replicas.rows(real)).fold("test")))
+        return self.running_means(**self.discriminator_loss(self.discriminate(real), self.discriminate(fake)))
 
     def from_data_units(self, x: tf.Tensor) -> tf.Tensor:
+        """The examples `x` as the networks see them."""
         x = tf.reshape(tf.cast(x, tf.float32), [-1, *self.example_shape])
-        if self.standardize:
-            return self.standardize(x)
-        return x / 127.5 - 1 if self.settings.pixels else x
+        if limits := self.preprocessor.limits:
+            x = (x - limits[0]) / ((limits[1] - limits[0]) / 2) - 1
+        return self.standardize(x) if self.standardize else x
 
     def to_data_units(self, x: tf.Tensor) -> tf.Tensor:
-        if self.standardize:
-            return self.standardize.inverse(x)
-        return tf.saturate_cast(tf.round((x + 1) * 127.5), tf.uint8) if self.settings.pixels else x
+        """The generator's output `x` as examples."""
+        x = self.standardize.inverse(x) if self.standardize else x
+        if limits := self.preprocessor.limits:
+            x = (x + 1) * ((limits[1] - limits[0]) / 2) + limits[0]
+        return self.preprocessor.quantize(x)
 
-    def compile(self, optimizer: Any = None, discriminator_optimizer: Any = None, **kwargs: Any) -> None:
-        """`optimizer` is the generator's. Each defaults to Adam with β₁ = 0.5."""
+    def mixed_precision_layers(self) -> list[keras.Layer]:
+        return [self.generator, *self.discriminators]
+
+    def compile(
+        self,
+        optimizer: keras.Optimizer | str | None = None,
+        discriminator_optimizer: keras.Optimizer | str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """`optimizer` is the generator's. It and `discriminator_optimizer` default to Adam with β₁ = 0.5."""
+        if kwargs.get("metrics") or kwargs.get("weighted_metrics"):
+            raise InputError("A GAN has no predictions to give `metrics`. It logs its own losses.")
         super().compile(optimizer, **kwargs)
         self.discriminator_optimizer = keras.optimizers.get(
             discriminator_optimizer or self._adam(self.settings.discriminator_rate)
@@ -255,13 +304,9 @@ class Adversarial(Model):
         networks = [self.generator, *self.discriminators]
         return {**super().get_config(), "networks": networks, "noise_size": self.noise_size}
 
-    @classmethod
-    def from_arguments(cls, networks: Sequence[keras.Model], **kwargs: Any) -> Self:  # type: ignore[override]
-        return cls(*networks, **kwargs)
 
-
-def _tape(weights: Sequence[keras.Variable]) -> tf.GradientTape:
-    """Watches one player's weights, so that no gradient is computed for the other's."""
+def watching(weights: Sequence[keras.Variable]) -> tf.GradientTape:
+    """A tape that watches one player's `weights`, so that no gradient is computed for the other's."""
     tape = tf.GradientTape(watch_accessed_variables=False)
     with tape:
         tape.watch([weight.value for weight in weights])

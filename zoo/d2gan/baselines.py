@@ -1,11 +1,12 @@
-"""The GANs that the paper compares itself with, on the same networks and the same step."""
+"""The GANs that the paper compares itself with, on the same networks."""
+
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-from zoo import replicas
-from zoo.d2gan.adversarial import Adversarial
-from zoo.d2gan.objective import Logits
+from zoo.core import replicas
+from zoo.d2gan.adversarial import Adversarial, Logits, watching
 from zoo.keyed import Keys
 
 UNROLLED_STEPS = 5
@@ -13,13 +14,33 @@ UNROLLED_STEPS = 5
 
 @keras.saving.register_keras_serializable("zoo")
 class GAN(Adversarial):
-    """Goodfellow et al., 2014, with the usual non-saturating generator loss."""
+    """Goodfellow et al., 2014, with the usual non-saturating generator loss.
+
+    Args:
+        generator: Maps standard normal noise to examples.
+        *discriminators: One network, which maps examples to one logit each.
+        **kwargs: As for `Adversarial`.
+    """
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        """Updates the discriminator on the batch `data`, and then the generator on fresh noise."""
+        real = self.real_batch(data)
+        keys, weights = self.step_keys(real), self.generator.trainable_weights
+        fake = self.generator(self.noise(keys.fold("first noise")), training=True)
+        logs = self.update_discriminators(real, fake, self.discriminator_optimizer, keys)
+        with watching(weights) as tape:
+            fake = self.generator(self.noise(keys.fold("second noise")), training=True)
+            loss = replicas.per_replica_mean(self.generator_loss(fake, real, keys.fold("generator")))
+        self.optimizer.apply(tape.gradient(loss, weights), weights)
+        self.update_average()
+        return self.end_step(real, **logs, generator_loss=loss)
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:
         return {"discriminator_loss": tf.nn.softplus(-real[0]) + tf.nn.softplus(fake[0])}
 
     def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, keys: Keys) -> tf.Tensor:
-        return tf.nn.softplus(-self.judge(fake, keys)[0])
+        """−log D for each of the `fake` examples, which `keys` augment. `real` is not needed."""
+        return tf.nn.softplus(-self.discriminate(fake, keys)[0])
 
     def log_ratio(self, logits: Logits) -> tf.Tensor:
         return logits[0]
@@ -27,14 +48,16 @@ class GAN(Adversarial):
 
 @keras.saving.register_keras_serializable("zoo")
 class UnrolledGAN(GAN):
-    """Metz et al., 2017: the generator faces the discriminator as it will be some Adam steps on.
+    """Metz et al., 2017: the generator faces the discriminator as it will be some steps on.
 
-    Its gradient flows through those steps, so it sees how the discriminator will answer a move.
+    Its gradient flows through those steps, so it sees how the discriminator will answer a move. They are
+    the steps of its own Adam or RMSprop, and plain gradient descent for any other optimizer. The
+    arguments are those of `GAN`.
     """
 
     def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, keys: Keys) -> tf.Tensor:
-        (network,) = self.discriminators
-        real, fake = self.disguised(real, keys.fold("real")), self.disguised(fake, keys)
+        (network,), optimizer = self.discriminators, self.discriminator_optimizer
+        real, fake = self.augmented(real, keys.fold("real")), self.augmented(fake, keys)
 
         def loss_with(weights: list[tf.Tensor]) -> tf.Tensor:
             with keras.StatelessScope(list(zip(network.trainable_weights, weights, strict=True))):
@@ -42,19 +65,32 @@ class UnrolledGAN(GAN):
             return tf.reshape(self.discriminator_loss(*logits)["discriminator_loss"], [-1])
 
         weights = [tf.identity(weight) for weight in network.trainable_weights]
-        adam = self.discriminator_optimizer
-        means, squares = adam._momentums, adam._velocities
+        means, squares = (_slots(optimizer, name) for name in ("momentum", "velocity"))
         for ahead in range(1, UNROLLED_STEPS + 1):
             with tf.GradientTape() as tape:
                 tape.watch(weights)
-                loss = replicas.share(loss_with(weights))
-            gradients = [replicas.total(gradient) for gradient in tape.gradient(loss, weights)]
-            means = [m + (1 - adam.beta_1) * (g - m) for m, g in zip(means, gradients, strict=True)]
-            squares = [s + (1 - adam.beta_2) * (g * g - s) for s, g in zip(squares, gradients, strict=True)]
-            step = tf.cast(adam.iterations + ahead, tf.float32)
-            rate = adam.learning_rate * tf.sqrt(1 - adam.beta_2**step) / (1 - adam.beta_1**step)
-            weights = [
-                w - rate * m * tf.math.rsqrt(s + adam.epsilon**2)
-                for w, m, s in zip(weights, means, squares, strict=True)
-            ]
+                loss = replicas.per_replica_mean(loss_with(weights))
+            moves = gradients = [replicas.total(gradient) for gradient in tape.gradient(loss, weights)]
+            rate = optimizer.learning_rate
+            if is_adam := isinstance(optimizer, keras.optimizers.Adam):
+                moves = means = _decayed(means, gradients, optimizer.beta_1)
+                step = tf.cast(optimizer.iterations + ahead, tf.float32)
+                rate = rate * tf.sqrt(1 - optimizer.beta_2**step) / (1 - optimizer.beta_1**step)
+            if is_adam or isinstance(optimizer, keras.optimizers.RMSprop):
+                decay, floor = (
+                    (optimizer.beta_2, optimizer.epsilon**2)
+                    if is_adam
+                    else (optimizer.rho, optimizer.epsilon)
+                )
+                squares = _decayed(squares, [g * g for g in gradients], decay)
+                moves = [move * tf.math.rsqrt(s + floor) for move, s in zip(moves, squares, strict=True)]
+            weights = [w - rate * move for w, move in zip(weights, moves, strict=True)]
         return -loss_with(weights)
+
+
+def _slots(optimizer: keras.Optimizer, name: str) -> list[tf.Tensor]:
+    return [variable for variable in optimizer.variables if variable.name.endswith(name)]
+
+
+def _decayed(old: list[tf.Tensor], new: list[tf.Tensor], decay: float) -> list[tf.Tensor]:
+    return [mean + (1 - decay) * (value - mean) for mean, value in zip(old, new, strict=True)]

@@ -19,7 +19,7 @@ _SMALLEST_MAP = 4
 class Architecture:
     noise_size: int = 100
     initial_deviation: float | None = None
-    """Of the weights. None scales it to each layer's size (He)."""
+    """The deviation of the first weights. None scales it to each layer's size (He)."""
 
     def generator(self, shape: Sequence[int]) -> keras.Model:
         raise NotImplementedError
@@ -52,7 +52,7 @@ class FullyConnected(Architecture):
 
 
 @dataclass(frozen=True)
-class Sharp(Architecture):
+class MixtureOfCells(Architecture):
     """For standardised points whose modes are narrow and far apart.
 
     ReLU networks learn steps and fine detail slowly. So the generator divides the noise into cells
@@ -114,10 +114,10 @@ class DCGAN(Architecture):
 
 
 @dataclass(frozen=True)
-class Glyphs(Architecture):
+class GatedConvNet(Architecture):
     """For small images of separate kinds, such as digits.
 
-    Cells, as in `Sharp`, let the generator jump from one kind to the next without blends between
+    Cells, as in `MixtureOfCells`, let the generator jump from one kind to the next without blends between
     them. A dense layer in each network sees a whole shape, where convolutions see only strokes.
     """
 
@@ -154,7 +154,7 @@ class Glyphs(Architecture):
 
 
 @dataclass(frozen=True)
-class StackedGlyphs(Architecture):
+class SharedChannelConvNet(Architecture):
     """For images with a glyph in each channel. The channels share the layers that draw and read one.
 
     Dense layers join them, so the generator can lose combinations, and the discriminators can tell.
@@ -170,7 +170,7 @@ class StackedGlyphs(Architecture):
             shape[2] * self.code_size, use_bias=False, kernel_initializer=keras.initializers.Orthogonal(gain)
         )
         codes = keras.ops.reshape(layers.Rescaling(1 / gain)(mix(z)), (-1, self.code_size))
-        glyphs = self._glyphs().generator((*shape[:2], 1))(codes)
+        glyphs = self._one_channel().generator((*shape[:2], 1))(codes)
         return keras.Model(
             z, layers.Permute((2, 3, 1))(keras.ops.reshape(glyphs, (-1, shape[2], *shape[:2])))
         )
@@ -178,25 +178,25 @@ class StackedGlyphs(Architecture):
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         image = keras.Input(shape)
         glyphs = keras.ops.reshape(layers.Permute((3, 1, 2))(image), (-1, *shape[:2], 1))
-        each = self._glyphs().reader(glyphs.shape[1:])(glyphs)
+        each = self._one_channel().reader(glyphs.shape[1:])(glyphs)
         apart = keras.ops.reshape(each, (-1, shape[2] * each.shape[1]))
         together = layers.LeakyReLU(LEAK)(layers.Dense(2 * self.width)(apart))
         return keras.Model(image, layers.Dense(1)(layers.Concatenate()([apart, together])))
 
-    def _glyphs(self) -> Glyphs:
-        return Glyphs(self.code_size, self.initial_deviation, cells=0, width=self.width)
+    def _one_channel(self) -> GatedConvNet:
+        return GatedConvNet(self.code_size, self.initial_deviation, cells=0, width=self.width)
 
 
 def _first_map(dense: keras.Layer, shape: Sequence[int]) -> list[keras.Layer]:
-    """Of a generator. Normalised before the reshape, every value must vary with the noise.
+    """A generator's first map is normalised before its reshape, so that every value varies with the noise.
 
-    After it, one fixed picture could supply all of a channel's variance, and the samples collapse.
+    Normalised after it, one fixed picture could supply all of a channel's variance, and the samples collapse.
     """
     return [dense, _batch_norm(), layers.ReLU(), layers.Reshape(shape)]
 
 
 def _stage(convolution: keras.Layer, depth: int) -> list[keras.Layer]:
-    """Of a discriminator. As in DCGAN, the first has no batch normalisation."""
+    """As in DCGAN, a discriminator's first stage has no batch normalisation."""
     return [convolution, *([_batch_norm()] if depth else []), layers.LeakyReLU(LEAK)]
 
 

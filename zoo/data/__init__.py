@@ -1,1 +1,1 @@
-"""Readers for each kind of source, and the layers that turn decoded files into model input."""
+"""From the name of a source to examples in three splits."""

@@ -1,22 +1,21 @@
 """Decodes data once, into a memory-mapped file named after everything that it depends on."""
 
 import hashlib
-import inspect
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from zoo.data.examples import Preprocessor
-from zoo.data.preprocessing import Prepared
-from zoo.errors import InputError
-from zoo.files import atomic_write, cache_folder
+from zoo.core.arrays import write_npy
+from zoo.core.errors import InputError
+from zoo.core.files import atomic_write, cache_folder
+from zoo.kinds import Preprocessor
+from zoo.kinds.files import Prepared
 
-# Raise this when a reader starts to give other values for the same file.
-FORMAT = 1
+# Raise this when a decoder or a preprocessor starts to give other values for the same file.
+FORMAT = 2
 
 
 def file_stamp(path: str | Path) -> str:
@@ -29,15 +28,11 @@ def file_stamp(path: str | Path) -> str:
     return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_mode}"
 
 
-def cache_key(preprocessor: Preprocessor, parts: Iterable[str | np.ndarray]) -> str:
+def cache_key(preprocessor: Preprocessor | None, parts: Iterable[str | np.ndarray]) -> str:
     digest = hashlib.sha256(f"format {FORMAT}".encode())
     if preprocessor is not None:
         config = {**preprocessor.get_config(), "name": None, "trainable": None}
         digest.update(json.dumps(config, sort_keys=True).encode())
-        # The layer's code and constants shape its output, and are not in its config.
-        module = sys.modules[type(preprocessor).__module__]
-        constants = {name: value for name, value in vars(module).items() if name.isupper()}
-        digest.update(f"{constants}{inspect.getsource(module)}".encode())
     for part in parts:
         digest.update(ascii(part).encode() if isinstance(part, str) else part.tobytes())
     return digest.hexdigest()[:32]
@@ -61,31 +56,22 @@ def cached(key: str, count: int, pieces: Iterator[Prepared]) -> Prepared:
 
 
 def _read(path: Path) -> Prepared:
-    notes = json.loads(path.with_suffix(".json").read_text())
-    return Prepared(np.load(path, mmap_mode="r"), dict(notes["errors"]), notes["overlong"])
+    errors = json.loads(path.with_suffix(".json").read_text())
+    return Prepared(np.load(path, mmap_mode="r"), dict(errors))
 
 
 def _write(path: Path, count: int, pieces: Iterator[Prepared]) -> None:
     errors: list[tuple[int, str]] = []
-    written = overlong = 0
-    # Plain writes, not a map: memory stays flat, and a full disk raises instead of crashing.
-    with (
-        atomic_write(path) as partial,
-        partial.open("wb") as file,
-        tqdm(total=count, desc="Reading", unit=" examples", disable=None, leave=False) as progress,
-    ):
-        for piece in pieces:
-            if not file.tell():
-                header = {
-                    "descr": np.lib.format.dtype_to_descr(piece.x.dtype),
-                    "fortran_order": False,
-                    "shape": (count, *piece.x.shape[1:]),
-                }
-                np.lib.format.write_array_header_1_0(file, header)
-            file.write(piece.x.tobytes())
-            errors += [(written + row, message) for row, message in piece.errors.items()]
-            overlong += piece.overlong
-            written += len(piece.x)
-            progress.update(len(piece.x))
+
+    def rows() -> Iterator[np.ndarray]:
+        written = 0
+        with tqdm(total=count, desc="Reading", unit=" examples", disable=None, leave=False) as progress:
+            for piece in pieces:
+                errors.extend((written + row, message) for row, message in piece.errors.items())
+                written += len(piece.x)
+                progress.update(len(piece.x))
+                yield piece.x
+
+    write_npy(path, count, rows())
     with atomic_write(path.with_suffix(".json")) as partial:
-        partial.write_text(json.dumps({"errors": errors, "overlong": overlong}))
+        partial.write_text(json.dumps(errors))

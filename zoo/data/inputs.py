@@ -2,23 +2,19 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from zoo.data.array_files import array_splits, prepare_arrays, row_name
-from zoo.data.examples import Preprocessor
-from zoo.data.folders import find_files
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
-from zoo.data.preprocessing import chunks, prepare_files
-from zoo.data.stored_arrays import is_array_file
-from zoo.errors import InputError
+from zoo.core.arrays import is_array_file
+from zoo.core.errors import InputError
+from zoo.data.sources.arrays import array_splits, prepare_arrays, row_name
+from zoo.data.sources.folders import expand_folders
+from zoo.kinds import Preprocessor
+from zoo.kinds.files import FilePreprocessor, chunks
 
 
-@dataclass(frozen=True, eq=False)
-class InputBatch:
+class InputBatch(NamedTuple):
     """`x[i]` is the model's input for `names[i]`. Both are empty if there are only errors."""
 
     names: list[str]
@@ -29,34 +25,24 @@ class InputBatch:
 def read_inputs(
     paths: Sequence[str], preprocessor: Preprocessor, batch_size: int = 256
 ) -> Iterator[InputBatch]:
-    """Batches of at most `batch_size` inputs, in argument order. A bad one stops no other."""
+    """Batches of at most `batch_size` examples by `preprocessor`, in the order of `paths`.
+
+    A bad input stops no other.
+    """
     for are_arrays, group in itertools.groupby(paths, is_array_file):
-        if are_arrays or preprocessor is None:
+        if are_arrays or not isinstance(preprocessor, FilePreprocessor):
             for path in group:
                 yield from _array_batches(path, preprocessor, batch_size)
-        else:
-            yield from _file_batches(list(group), preprocessor, batch_size)
-
-
-def _file_batches(paths: list[str], preprocessor: LogMel | Pixels, batch_size: int) -> Iterator[InputBatch]:
-    files = _expand_folders(paths, audio=isinstance(preprocessor, LogMel))
-    to_name, to_read = itertools.tee(chunks(files, batch_size))
-    for group, prepared in zip(to_name, prepare_files(to_read, preprocessor), strict=True):
-        yield _batch(map(str, group), prepared.x, prepared.errors)
-
-
-def _expand_folders(paths: list[str], audio: bool) -> Iterator[str | InputError]:
-    for path in paths:
-        try:
-            yield from find_files(path, audio=audio) if Path(path).is_dir() else [path]
-        except InputError as error:
-            yield error
+            continue
+        to_name, to_read = itertools.tee(chunks(expand_folders(group, preprocessor), batch_size))
+        for names, prepared in zip(to_name, preprocessor.prepare_files(to_read), strict=True):
+            yield _batch(map(str, names), prepared.x, prepared.errors)
 
 
 def _array_batches(path: str, preprocessor: Preprocessor, batch_size: int) -> Iterator[InputBatch]:
     try:
         if not is_array_file(path):
-            raise InputError(f"{path} is not an .npy or .npz file, and this model takes vectors.")
+            raise InputError(f"{path} is not an .npy or .npz file, and this model takes {preprocessor.noun}.")
         arrays = [split.x for split in array_splits(path)]
         names = (row_name(arrays, index) for index in itertools.count())
         for piece in prepare_arrays(arrays, preprocessor):
@@ -65,9 +51,7 @@ def _array_batches(path: str, preprocessor: Preprocessor, batch_size: int) -> It
                 errors = {row - start: message for row, message in piece.errors.items()}
                 yield _batch(itertools.islice(names, len(x)), x, errors)
     except InputError as error:
-        shape = (0,) if preprocessor is None else preprocessor.example_shape
-        dtype = np.uint8 if isinstance(preprocessor, Pixels) else np.float32
-        yield InputBatch([], np.zeros((0, *shape), dtype), [error])
+        yield InputBatch([], np.zeros((0, *preprocessor.example_shape), preprocessor.example_dtype), [error])
 
 
 def _batch(names: Iterable[str], x: np.ndarray, errors: dict[int, str]) -> InputBatch:

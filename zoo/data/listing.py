@@ -1,15 +1,14 @@
-"""What every kind of source tells about its examples before any of them is decoded."""
+"""What every form of source tells about its examples before any of them is decoded."""
 
 import hashlib
 import os
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.data.preprocessing import Prepared
+from zoo.kinds.base import Decoded, Preprocessor
+from zoo.kinds.files import Prepared
 
 TRAIN, VALIDATION, TEST = range(3)
 PART_NAMES = {
@@ -21,7 +20,8 @@ PART_NAMES = {
     "test": TEST,
     "testing": TEST,
 }
-NO_LABEL = -1
+# Speech Commands names its held-out clips in these files.
+SPLIT_LISTS = {"validation_list.txt": "validation", "testing_list.txt": "test"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,8 @@ class Listing:
     labels: np.ndarray  # An index into `classes`, or NO_LABEL.
     speakers: np.ndarray  # See `speaker_position`.
     parts: np.ndarray  # The source's own split; TRAIN where it has none.
-    prepare: Callable[[np.ndarray], Prepared]  # Model inputs for the given ascending indices.
+    originals: Callable[[], Iterator[Decoded]]  # Each as the source holds it, in any order.
+    prepare: Callable[[np.ndarray, Preprocessor], Prepared]  # The examples at ascending indices.
 
 
 def speaker_position(file_name: str) -> float:
@@ -41,20 +42,3 @@ def speaker_position(file_name: str) -> float:
     if not found:
         return np.nan
     return int.from_bytes(hashlib.sha256(os.fsencode(speaker)).digest()[:8], "big") / 2**64
-
-
-def class_name(text: str) -> str:
-    """macOS stores an accent as its own character; a keyboard types it joined to its letter."""
-    return unicodedata.normalize("NFC", text)
-
-
-def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
-    ordered = sorted(set(names))
-    if all(re.fullmatch(r"-?\d+", name) for name in ordered):
-        ordered.sort(key=int)
-    return tuple(ordered)
-
-
-def label_indices(names: Iterable[str | None], classes: Sequence[str]) -> np.ndarray:
-    index: dict[str | None, int] = {name: label for label, name in enumerate(classes)}
-    return np.array([index.get(name, NO_LABEL) for name in names], np.int32)

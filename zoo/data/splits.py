@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zoo.core.errors import InputError
 from zoo.data.listing import TEST, TRAIN, VALIDATION
-from zoo.errors import InputError
 
 UNUSED = -1
 # Positions below the first number are for testing, and from there to the second for validation.
@@ -34,7 +34,7 @@ class SplitRule:
 
     def __post_init__(self) -> None:
         if self.by not in ("speaker", "random"):
-            raise InputError(f"--split is speaker or random, not {self.by!r}.")
+            raise InputError(f"`split` is speaker or random, not {self.by!r}.")
         for flag in ("train_per_class", "validation_per_class"):
             if (count := getattr(self, flag)) is not None and count < 1:
                 raise InputError(f"--{flag} must be at least 1, not {count}.")
@@ -134,7 +134,7 @@ def _by_count(count: int, edges: tuple[float, float], rule: SplitRule, subject: 
         raise InputError(
             f"{subject} has {count} examples to split, too few for {train} in training and "
             f"{validation} in validation{', and some to test' if test else ''}. "
-            "Lower --train_per_class or --validation_per_class."
+            "Lower `train_per_class` or `validation_per_class`."
         )
     sizes = [train, validation, max(rest, 0)]
     return np.repeat([TRAIN, VALIDATION, TEST if test else UNUSED], sizes)[:count]
@@ -144,7 +144,7 @@ def _too_few(subject: str, speakers: np.ndarray, rule: SplitRule, needed: int) -
     if rule.by == "speaker" and len(speakers) >= needed and not np.isnan(speakers).all():
         return InputError(
             f"{subject} has too few speakers ({len(np.unique(speakers))}) to give training, "
-            "validation and test their own. Add speakers, or pass --split=random."
+            "validation and test their own. Add speakers, or pass `split`=random."
         )
     return InputError(
         f"{subject} has too few examples ({len(speakers)}) to train on some and hold out others. "

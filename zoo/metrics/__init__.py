@@ -1,4 +1,4 @@
-"""Measures of generators and classifiers. Each imports its heavier libraries when first used."""
+"""Measures of generators and classifiers."""
 
 from zoo.metrics.classification import auroc, confusion_matrix, expected_calibration_error
 from zoo.metrics.distances import Moments, frechet_distance, precision_recall

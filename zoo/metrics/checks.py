@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 
 
 def as_rows(name: str, values: ArrayLike, width: int | None = None, at_least: int = 1) -> np.ndarray:

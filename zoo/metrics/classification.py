@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import stats
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics.checks import as_classes, as_probabilities
 
 
@@ -32,9 +33,8 @@ def expected_calibration_error(probabilities: ArrayLike, labels: ArrayLike, bins
 
 def auroc(positive_scores: ArrayLike, negative_scores: ArrayLike) -> float:
     """The chance that a positive outscores a negative. A tie counts half."""
-    positives, negatives = np.ravel(positive_scores), np.sort(np.ravel(negative_scores))
+    positives, negatives = np.ravel(positive_scores), np.ravel(negative_scores)
     if any(not len(scores) or np.isnan(scores).any() for scores in (positives, negatives)):
         raise InputError("The AUROC needs a positive score, a negative score, and no NaN.")
-    beaten = np.searchsorted(negatives, positives, side="left")
-    beaten_or_tied = np.searchsorted(negatives, positives, side="right")
-    return float(np.mean(beaten + beaten_or_tied) / (2 * len(negatives)))
+    wins = stats.mannwhitneyu(positives.astype(float), negatives.astype(float), method="asymptotic").statistic
+    return float(wins / (len(positives) * len(negatives)))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics.checks import as_finite_rows
 
 DISTANCES_PER_BLOCK = 2**24

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from safetensors.numpy import load_file
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics import downloads
+from zoo.metrics.inception_2015 import inception_2015
+from zoo.metrics.inception_v3 import inception_v3
 
 # Activations take about 10 MB an image, and larger batches are no faster on a CPU.
 IMAGES_PER_CALL = 32
@@ -46,12 +49,7 @@ def load_extractor(name_or_path: str = "inception_v3_tv") -> Extractor:
     - `inception_2015`, or the path of its `.tgz` or `.pb`: the graph behind published scores.
     """
     if dtype := INCEPTION_V3_DTYPES.get(name_or_path):
-        weights_file = downloads.timm_weights_file()
-        from safetensors.numpy import load_file
-
-        from zoo.metrics.inception_v3 import inception_v3
-
-        return Extractor(name_or_path, inception_v3(load_file(weights_file), dtype))
+        return Extractor(name_or_path, inception_v3(load_file(downloads.timm_weights_file()), dtype))
 
     named = name_or_path == "inception_2015"
     path = downloads.graph_2015_archive() if named else Path(name_or_path).expanduser()
@@ -60,6 +58,4 @@ def load_extractor(name_or_path: str = "inception_v3_tv") -> Extractor:
             f"There is no extractor {name_or_path}. Choose {', '.join(INCEPTION_V3_DTYPES)}, "
             "inception_2015, or the path of the 2015 graph's .tgz or .pb file."
         )
-    from zoo.metrics.inception_2015 import inception_2015
-
     return Extractor("inception_2015", inception_2015(path))

@@ -9,13 +9,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from zoo.errors import InputError
-from zoo.files import atomic_write, cache_folder
+from zoo.core.errors import InputError
+from zoo.core.files import atomic_write, cache_folder
 from zoo.metrics.distances import Moments, frechet_distance, precision_recall
 from zoo.metrics.extractors import Extractor
 from zoo.metrics.scores import inception_score
 
 SPLITS = 10
+# Each split of the Inception score needs an image.
+FEWEST_IMAGES = SPLITS
 ROWS_PER_UPDATE = 2048
 PROBE_IMAGE = (np.arange(32 * 32 * 3) % 251).astype(np.uint8).reshape(1, 32, 32, 3)
 
@@ -59,8 +61,8 @@ def image_scores(
 def _statistics(extractor: Extractor, batches: Iterable[np.ndarray]) -> _Statistics:
     outputs = [extractor(batch) for batch in batches]
     count = sum(len(features) for features, _ in outputs)
-    if count < SPLITS:
-        raise InputError(f"Image scores need at least {SPLITS} images in each set, not {count}.")
+    if count < FEWEST_IMAGES:
+        raise InputError(f"Image scores need at least {FEWEST_IMAGES} images in each set, not {count}.")
     features, probabilities = map(np.concatenate, zip(*outputs, strict=True))
     moments = Moments()
     for start in range(0, count, ROWS_PER_UPDATE):

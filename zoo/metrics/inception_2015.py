@@ -9,7 +9,7 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from scipy.special import softmax
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 
 GRAPH_IN_ARCHIVE = "classify_image_graph_def.pb"
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import optimize, sparse
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics.checks import as_finite_rows, as_rows
 
 BINS_PER_AXIS = 30
@@ -87,8 +88,6 @@ def _cheapest_transport(surplus: np.ndarray) -> float:
     Under a metric cost the mass that two histograms share stays put. Moving only their difference
     leaves a linear programme with at most a quarter of the variables, and usually far fewer.
     """
-    from scipy import optimize, sparse
-
     sources, sinks = np.argwhere(surplus > 0), np.argwhere(surplus < 0)
     if not len(sources) or not len(sinks):
         return 0.0

@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import rel_entr
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics.checks import as_classes, as_probabilities, as_rows
 
 
@@ -46,6 +47,4 @@ def stacked_modes(digits: ArrayLike) -> dict[str, float]:
 
 
 def _kl(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-    from scipy.special import rel_entr
-
     return rel_entr(p, q).sum(axis=-1)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from zoo.core.settings import choice
 from zoo.pbn import priors
 from zoo.pbn.priors import Prior
-from zoo.settings import choice
 
 
 class Activation(ABC):

@@ -9,13 +9,14 @@ import numpy as np
 import tensorflow as tf
 from scipy import optimize
 
-from zoo.calibration import Scores, cross_entropy
-from zoo.data.examples import Examples
-from zoo.errors import InputError
+from zoo.core.errors import InputError
+from zoo.core.examples import Examples
+from zoo.core.rows import where_rows
 from zoo.keyed import Keys
-from zoo.pbn.generative import Generated, GenerativeRecognizer, where_rows
+from zoo.pbn.generative import Generated, GenerativeRecognizer, RandomLayers
 from zoo.pbn.model import PBN
-from zoo.recognizer import Recognizer
+from zoo.recognition.calibration import Scores, cross_entropy
+from zoo.recognition.recognizer import Recognizer
 
 MIXING_CONSTANTS = np.linspace(0, 1, 21)
 
@@ -29,15 +30,21 @@ class Bank(GenerativeRecognizer):
 
         bank = a·log p(x | class) + b·(the member's own output for the class) + an offset per class
         logits = (1 − mixing)·bank + mixing·(the classifier's log-probabilities)
+
+    Args:
+        members: Trained PBNs, each with classes of its own.
+        classifier: A trained recogniser of all those classes, to mix in.
+
+    Example:
+        >>> bank = zoo.Bank([zoo.load("pbn_no_go"), zoo.load("pbn_bird_bed")])
+        >>> bank.fit(x_validation, y_validation)
     """
 
     def __init__(self, members: Sequence[PBN], classifier: Recognizer | None = None, **kwargs: Any) -> None:
         first = members[0]
         classes = [name for member in members for name in member.classes]
         _check_compatible(members, classifier, classes)
-        kwargs["preprocessor"] = first.preprocessor and keras.layers.deserialize(
-            keras.layers.serialize(first.preprocessor)
-        )
+        kwargs["preprocessor"] = first.preprocessor.from_config(first.preprocessor.get_config())
         super().__init__(classes, first.example_shape, **kwargs)
         self.members, self.classifier = list(members), classifier
         self.balance = self.add_weight((2,), "zeros", trainable=False, name="balance")
@@ -62,7 +69,7 @@ class Bank(GenerativeRecognizer):
         order = [self.classifier.classes.index(name) for name in self.classes]
         return members, tf.gather(self.classifier.logits(x), order, axis=1)
 
-    def mixed_logits(self, members: Scores, outside: tf.Tensor, mixing: Any) -> tf.Tensor:
+    def mixed_logits(self, members: Scores, outside: tf.Tensor, mixing: tf.Tensor | float) -> tf.Tensor:
         bank = tf.linalg.matvec(_balanced_terms(members), self.balance) + self.offsets
         if self.classifier is None:
             return bank
@@ -97,10 +104,14 @@ class Bank(GenerativeRecognizer):
             member.check_weights()
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        raise InputError("A bank is not trained: train its members, then call its finalize.")
+        """A bank's members are trained already, so `fit` only scores `data`, and then balances them."""
+        return self.test_step(data)
+
+    def optimized_weights(self) -> list[keras.Variable]:
+        return []
 
     def reconstruct_batch(
-        self, x: tf.Tensor, layer: int | None = None, random_layers: Any = 0, seed: int = 0
+        self, x: tf.Tensor, layer: int | None = None, random_layers: RandomLayers = 0, seed: int = 0
     ) -> Generated:
         """Through the member whose class wins."""
         each = [member.reconstruct_batch(x, layer, random_layers, seed) for member in self.members]

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.pbn import activations
 from zoo.pbn.layers import Conv, Dense, Projection
 from zoo.pbn.references import REFERENCES_FOR
@@ -45,8 +45,7 @@ def to_pbn(
         classes = [str(index) for index in range(len(stages[-1].bias))]
     settings = {"dtype": classifier.dtype, **_FINE_TUNING, **settings}
     pbn = build(projections, classes, classifier.input_shape[1:], "given", **settings)
-    pbn.standardize.offset.assign(np.broadcast_to(offset, pbn.example_shape))
-    pbn.standardize.scale.assign(np.broadcast_to(scale, pbn.example_shape))
+    pbn.standardize.set(offset, scale)
     for stage, projection in zip(stages, projections, strict=True):
         projection.kernel.assign(stage.kernel.reshape(projection.kernel.shape))
         projection.bias.assign(stage.bias)
@@ -54,7 +53,7 @@ def to_pbn(
     return pbn
 
 
-def _read(classifier: keras.Model) -> tuple[list[_Stage], Any, Any]:
+def _read(classifier: keras.Model) -> tuple[list[_Stage], np.ndarray, np.ndarray]:
     """The stages, and the offset and scale that layers ahead of them apply to the input."""
     stages: list[_Stage] = []
     offset, scale = np.zeros(()), np.ones(())

@@ -3,19 +3,22 @@
 import logging
 from collections.abc import Collection
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from zoo.data.pixels import Pixels
+from zoo.core.rows import in_chunks, where_rows
+from zoo.core.settings import choice
 from zoo.keyed import Keys, row_seeds
-from zoo.recognizer import Recognizer
-from zoo.settings import choice
+from zoo.recognition.recognizer import Recognizer
 
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 8
+
+RandomLayers = int | Collection[int]
 
 
 class Generated(NamedTuple):
@@ -34,7 +37,7 @@ class GenerativeRecognizer(Recognizer):
         raise NotImplementedError
 
     def reconstruct_batch(
-        self, x: tf.Tensor, layer: int | None = None, random_layers: Any = 0, seed: int = 0
+        self, x: tf.Tensor, layer: int | None = None, random_layers: RandomLayers = 0, seed: int = 0
     ) -> Generated:
         raise NotImplementedError
 
@@ -42,7 +45,7 @@ class GenerativeRecognizer(Recognizer):
         """One try at an example of each label, from typical logits or from the output prior."""
         raise NotImplementedError
 
-    def log_likelihood(self, x: Any) -> tf.Tensor:
+    def log_likelihood(self, x: ArrayLike) -> tf.Tensor:
         """log p(x) in nats [B], in the data's units. It is differentiable with respect to `x`."""
         answer = self.answer(x)
         if tf.executing_eagerly() and not np.all(answer["converged"]):
@@ -51,9 +54,9 @@ class GenerativeRecognizer(Recognizer):
 
     def reconstruct(
         self,
-        x: Any,
+        x: ArrayLike,
         layer: int | None = None,
-        random_layers: int | Collection[int] = 0,
+        random_layers: RandomLayers = 0,
         seed: int = 0,
     ) -> np.ndarray:
         """Rebuilds each row from its hidden values at `layer` (1 is the first, None the last).
@@ -64,13 +67,13 @@ class GenerativeRecognizer(Recognizer):
         """
         options = {"layer": layer, "random_layers": random_layers, "seed": tf.constant(seed, tf.int64)}
         one_batch = partial(self.graph(self.reconstruct_batch), **options)
-        return self.in_chunks(one_batch, self.as_batch(x)).x.numpy()
+        return in_chunks(one_batch, self.as_batch(x)).x.numpy()
 
     def sample(self, count: int, seed: int = 0, label: str | None = None, start: int = 0) -> np.ndarray:
         """Random examples of class `label`, or of any. Row i is `from_seed(seed·2³² + start + i)`."""
         index = None if label is None else self.classes.index(choice("class", label, self.classes))
         one_batch = partial(self.graph(self.from_seed), label=index)
-        drawn = self.in_chunks(one_batch, row_seeds(seed, count, start))
+        drawn = in_chunks(one_batch, row_seeds(seed, count, start))
         if failed := int(np.sum(~drawn["converged"])):
             log.warning("%d of %d samples found no way back to the input, and are all zeros.", failed, count)
         return drawn["sample"].numpy()
@@ -94,9 +97,11 @@ class GenerativeRecognizer(Recognizer):
                 tf.TensorShape([None]),
             ),
         )
-        if isinstance(self.preprocessor, Pixels):
-            x = tf.saturate_cast(tf.round(x), tf.uint8)
-        return {"sample": x, "label": tf.gather(list(self.classes), labels), "converged": found}
+        return {
+            "sample": self.preprocessor.quantize(x),
+            "label": tf.gather(list(self.classes), labels),
+            "converged": found,
+        }
 
     def sampling_efficiency(self, count: int = 256, seed: int = 0) -> float:
         """ε: the share of draws from the output prior that reach the input.
@@ -111,7 +116,3 @@ class GenerativeRecognizer(Recognizer):
 
     def _labels(self, keys: Keys) -> tf.Tensor:
         return keys.fold("label").integers(len(self.classes))
-
-
-def where_rows(condition: tf.Tensor, x: tf.Tensor, y: tf.Tensor | float) -> tf.Tensor:
-    return tf.where(tf.reshape(condition, [-1] + [1] * (x.shape.rank - 1)), x, y)

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.errors import InputError
-from zoo.frozen import once_if_frozen
+from zoo.core.errors import InputError
+from zoo.core.frozen import once_if_frozen
+from zoo.core.settings import choice
 from zoo.keyed import Keys
 from zoo.pbn import activations, manifold, priors, saddle
 from zoo.pbn.gaussian import GaussianImage, gram_of
 from zoo.pbn.references import REFERENCES, REFERENCES_FOR
-from zoo.settings import choice
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -32,6 +32,16 @@ class SaddlePoint(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "prior": self.prior.name}
+
+
+class Terms(NamedTuple):
+    """What a layer that maps x to z = W'x gives to the paper's equation 1, for each row."""
+
+    output: tf.Tensor
+    log_p0_x: tf.Tensor
+    log_p0_z: tf.Tensor
+    log_jacobian: tf.Tensor
+    converged: tf.Tensor
 
 
 class Projection(keras.layers.Layer):
@@ -77,7 +87,7 @@ class Projection(keras.layers.Layer):
         if not 0 < self.outputs_size < self.inputs_size:
             raise InputError(
                 f"Layer {self.name} maps {self.inputs_size} values to {self.outputs_size}, but "
-                "every layer of a PBN must shrink. Choose smaller --widths, or fewer classes."
+                "every layer of a PBN must shrink. Choose smaller `widths`, or fewer classes."
             )
         shape = self.kernel_shape(self.in_shape)
         self.kernel = self.add_weight(shape, "orthogonal", name="kernel")
@@ -87,6 +97,11 @@ class Projection(keras.layers.Layer):
     def call(self, x: tf.Tensor, likelihood: bool = False) -> Any:
         if not likelihood:
             return self.activation.forward(self.pre_activation(x))[0]
+        terms = self.terms(x)
+        return terms.output, terms.log_p0_x - terms.log_p0_z + terms.log_jacobian, terms.converged
+
+    def terms(self, x: tf.Tensor) -> Terms:
+        """The layer's output for the batch `x`, and its three terms of the log-likelihood."""
         flat, w = tf.reshape(x, [-1, self.inputs_size]), self.matrix()
         valid = self.prior.contains(flat)
         # A row out of range goes on as a harmless one, or its NaN would reach every gradient.
@@ -96,7 +111,7 @@ class Projection(keras.layers.Layer):
         log_prob_z, converged = self._log_density(w, z, u)
         log_prob_x = tf.reduce_sum(self.prior.log_prob(u), axis=1) - self.reference.log_det()
         log_jacobian = tf.reduce_sum(tf.reshape(log_slope, [-1, self.outputs_size]), axis=1)
-        return output, log_prob_x - log_prob_z + log_jacobian, valid & converged
+        return Terms(output, log_prob_x, log_prob_z, log_jacobian, valid & converged)
 
     def _log_density(self, w: tf.Tensor, z: tf.Tensor, u: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if self.prior is not priors.GAUSSIAN:

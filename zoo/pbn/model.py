@@ -1,26 +1,29 @@
 """The projected belief network (Baggenstoss, 2020): a classifier that is also a density."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from zoo import replicas
-from zoo.calibration import Scores
-from zoo.data.examples import Examples
-from zoo.errors import InputError
+from zoo.core import replicas
+from zoo.core.errors import InputError
+from zoo.core.examples import Examples
+from zoo.core.rows import where_rows
+from zoo.core.schedule import CosinePhases
 from zoo.keyed import Keys
 from zoo.model import Model, copy_layers
 from zoo.pbn import activations, convert, presets
-from zoo.pbn.generative import Generated, GenerativeRecognizer, where_rows
+from zoo.pbn.generative import Generated, GenerativeRecognizer, RandomLayers
 from zoo.pbn.layers import Projection
 from zoo.pbn.output_prior import OutputPrior
 from zoo.pbn.presets import PBNSettings
 from zoo.pbn.references import Fitted
-from zoo.schedule import CosinePhases
-from zoo.standardize import Standardize
+from zoo.recognition.calibration import Scores
 
 _ADAPT_ROWS = 20_000
 # Pretraining does not use the references, so it need not follow them as closely.
@@ -33,11 +36,24 @@ class PBN(GenerativeRecognizer):
 
         log p(x | class) = Σ_layers [log p0(x_l) − log p0(z_l) + log |Jacobian_l|] + log g(y | class)
 
-    `projections` are `zoo.pbn.Dense` and `zoo.pbn.Conv` layers, the last one linear with an output
-    for each class. Other keywords are fields of `PBNSettings`.
+    Args:
+        projections: `zoo.pbn.Dense` and `zoo.pbn.Conv` layers. The last is linear, with an output for
+            each class.
+        classes: Their names, in the order of the outputs.
+        example_shape: The shape of one example.
+        standardize: "whole" scales all values alike, "columns" each by itself, "natural" as suits the
+            kind of data, and "given" not at all.
+        **kwargs: A `preprocessor`, and fields of `PBNSettings`.
+
+    Example:
+        >>> pbn = zoo.PBN.from_preset("vectors", classes=["low", "high"], example_shape=(20,))
+        >>> pbn.fit(x, y, epochs=200, validation_split=0.2)
+        >>> pbn.answer(x)["in_set"], pbn.log_likelihood(x), pbn.sample(5, label="high")
     """
 
     settings_class = PBNSettings
+    settings: PBNSettings
+    logged = ("loss", "unsolved")
 
     def __init__(
         self,
@@ -48,12 +64,11 @@ class PBN(GenerativeRecognizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(classes, example_shape, **kwargs)
-        self.standardize = Standardize(standardize, dtype=self.dtype)
+        self.standardize = self.input_scaling(standardize)
         self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
         self.output_prior = OutputPrior(self.settings.c, len(self.classes), dtype=self.dtype)
-        shape: tuple[Any, ...] = (None, *self.example_shape)
-        self.standardize.build(shape)
+        shape: tuple[int, ...] = (1, *self.example_shape)
         for layer in self.projections:
             if not layer.built:
                 layer.build(shape)
@@ -70,14 +85,29 @@ class PBN(GenerativeRecognizer):
         example_shape: Sequence[int] | None = None,
         **overrides: Any,
     ) -> "PBN":
-        """An untrained network. `overrides` are fields of `PBNPreset`."""
-        return cls(**presets.find(name, recipe, **overrides).arguments(classes, example_shape))
+        """An untrained network.
+
+        Args:
+            name: "speech", "mnist" or "vectors".
+            recipe: "tuned", or for speech "paper".
+            classes: Their names. By default, the preset's own.
+            example_shape: For vectors, (number of columns,).
+            **overrides: Fields of `PBNPreset`, such as `steps` and `widths`.
+        """
+        preset = presets.find(name, recipe, **overrides)
+        return cls(**preset.arguments(classes, preset.preprocessor(example_shape)))
 
     @classmethod
     def from_classifier(
         cls, classifier: keras.Model, classes: Sequence[str] | None = None, **settings: Any
     ) -> "PBN":
-        """The PBN that classifies as `classifier` does. `fit` then makes it a good density too."""
+        """The PBN that classifies as `classifier` does. `fit` then makes it a good density too.
+
+        Args:
+            classifier: A chain of shrinking dense or unpadded convolutional layers, with softplus or sigmoid.
+            classes: Their names. By default, their numbers.
+            **settings: Fields of `PBNSettings`.
+        """
         return convert.to_pbn(cls, classifier, classes, settings)
 
     @property
@@ -88,16 +118,16 @@ class PBN(GenerativeRecognizer):
         """Takes the hidden layers of a PBN, or of a bank's first. The same classes bring the top too."""
         source = getattr(source, "members", [source])[0]
         if not isinstance(source, PBN):
-            raise InputError(f"--init_from must be a PBN or a bank, not a {type(source).__name__}.")
+            raise InputError(f"`init_from` must be a PBN or a bank, not a {type(source).__name__}.")
         end = None if source.classes == self.classes else -1
         copy_layers(
             [self.standardize, *self.projections[:end]],
             [source.standardize, *source.projections[:end]],
         )
 
-    def hidden(self, x: Any, keys: Keys | None = None) -> list[tf.Tensor]:
+    def hidden(self, x: ArrayLike, keys: Keys | None = None) -> list[tf.Tensor]:
         """The standardised input and each layer's output. With `keys`, dropout applies."""
-        values = [self.input_activation.forward(self.standardize(self.as_batch(x)))[0]]
+        values = [self.input_activation.forward(self.standardize(self.shaped(x)))[0]]
         rates = (*self.settings.dropout, *[0] * self.depth)
         for depth, projection in enumerate(self.projections):
             output = projection(values[-1])
@@ -108,56 +138,58 @@ class PBN(GenerativeRecognizer):
         return self.hidden(x)[-1]
 
     def scores(self, x: tf.Tensor) -> Scores:
+        """Equation 1 for the examples `x`, in the data's units."""
         x, log_slope = self.input_activation.forward(self.standardize(x))
         total = tf.reduce_sum(log_slope, list(range(1, x.shape.rank))) + self.standardize.log_jacobian()
         converged = tf.constant(True)
         for projection in self.projections:
-            x, term, solved = projection(x, likelihood=True)
-            total, converged = total + term, converged & solved
+            x, log_p0_x, log_p0_z, log_jacobian, solved = projection.terms(x)
+            total += log_p0_x - log_p0_z + log_jacobian
+            converged &= solved
         return Scores(x, x, total[:, None] + self.output_prior(x), converged)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        """First as an ordinary classifier, for `pretrain_steps`, and then on the likelihood."""
-        x, labels = self.unpack(data)
-        keys, weights = self.step_keys(x), self.trainable_weights
-        pretraining = self.step < self.settings.pretrain_steps
-        distorted, distorted_labels = self.training_rows(x, labels, keys)
-        natural = self._natural_rows(x, keys)
+        """Descends, for the batch `data`,
 
-        def as_classifier() -> tf.Tensor:
-            logits = self.hidden(distorted, keys.fold("dropout"))[-1]
-            return replicas.share(self.class_loss(logits, distorted_labels))
+            class loss                                       for the first `pretrain_steps`
+            −log p(x | class) + weight · class loss          after them
 
-        def as_density() -> tf.Tensor:
-            loss = self._negative_log_likelihood(natural, labels)
-            weight = self.settings.class_loss_weight
-            return loss + weight * as_classifier() if weight else loss
+        The class loss is the network's cross-entropy as an ordinary classifier. The paper's weight is 0.
+        "unsolved" in the log is the share of rows whose saddle point was not found.
+        """
+        x, labels, weights = self.unpack(data)
+        keys, figures = self.step_keys(x), self.compiled_figures(data)
+        natural, (distorted, targets) = self._natural_rows(x, keys), self.training_rows(x, labels, keys)
 
-        def with_gradients(loss_function: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        def gradients(with_likelihood: bool) -> tuple[list[tf.Tensor], dict[str, tf.Tensor]]:
+            loss, solved = tf.zeros_like(weights), tf.ones_like(weights, tf.bool)
             with tf.GradientTape() as tape:
-                loss = loss_function()
-            sources = [weight.value for weight in weights]
-            return loss, tape.gradient(loss, sources, unconnected_gradients="zero")
+                if with_likelihood:
+                    *_, log_likelihood, solved = self.scores(natural)
+                    own = tf.one_hot(labels, len(self.classes), dtype=x.dtype) * log_likelihood
+                    # A row whose solve fails sits this step out. If all do, the loss says so with NaN.
+                    failed = tf.where(tf.reduce_any(solved), tf.zeros_like(loss), float("nan"))
+                    loss = tf.where(solved, -tf.reduce_sum(own, axis=1), failed)
+                if weight := self.settings.class_loss_weight if with_likelihood else 1:
+                    loss += weight * self.class_loss(
+                        self.hidden(distorted, keys.fold("dropout"))[-1], targets
+                    )
+                loss = replicas.per_replica_mean(weights * loss)
+            sources = [variable.value for variable in self.trainable_weights]
+            logs = {"loss": loss, "unsolved": replicas.per_replica_mean(tf.cast(~solved, loss.dtype))}
+            return tape.gradient(loss, sources, unconnected_gradients="zero"), logs
 
-        loss, gradients = tf.cond(
-            pretraining, lambda: with_gradients(as_classifier), lambda: with_gradients(as_density)
-        )
-        self.optimizer.apply(gradients, weights)
+        pretraining = self.step < self.settings.pretrain_steps
+        descent, logs = tf.cond(pretraining, partial(gradients, False), partial(gradients, True))
+        self.optimizer.apply(descent, self.trainable_weights)
         self._track_references(natural, ~pretraining | (self.step % _PRETRAINING_TRACKS_EVERY == 0))
-        return self.end_step(loss=loss)
-
-    def _negative_log_likelihood(self, x: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        """Rows whose solve fails sit this step out. If all do, the loss says so with NaN."""
-        scores = self.scores(x)
-        own = tf.one_hot(labels, len(self.classes), dtype=x.dtype) * scores.class_log_likelihood
-        loss = -replicas.share(tf.where(scores.converged, tf.reduce_sum(own, axis=1), 0))
-        return tf.where(tf.reduce_any(scores.converged), loss, float("nan"))
+        return self.end_step(x, **logs) | figures
 
     def _natural_rows(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The batch that the likelihood sees."""
         if self.settings.augment:
-            x = self._augmenter.jitter(x, keys)
-        return self._augmenter.dither(x, keys)
+            x = self.preprocessor.augmenter.jitter(x, keys)
+        return self.preprocessor.augmenter.dither(x, keys)
 
     def _track_references(self, x: tf.Tensor, now: tf.Tensor) -> None:
         tracked = [
@@ -174,7 +206,7 @@ class PBN(GenerativeRecognizer):
         """Training rows as the likelihood sees them, and the example that each one came from."""
         count = min(_ADAPT_ROWS, len(train) * (20 if self.settings.augment else 1))
         origins = np.arange(count) * len(train) // count
-        x = self.as_batch(train.take(origins))
+        x = self.shaped(train.take(origins))
         return self._natural_rows(x, Keys.for_rows(self.settings.seed, count)), origins
 
     def adapt(self, train: Examples) -> None:
@@ -192,6 +224,10 @@ class PBN(GenerativeRecognizer):
         self.calibration.adapt(scores, labels)
         self.output_prior.adapt(scores.logits.numpy(), labels)
 
+    def validation_score(self, figures: Mapping[str, float]) -> float:
+        class_term = self.settings.class_loss_weight * super().validation_score(figures)
+        return figures.get("own_class_log_likelihood", -math.inf) + class_term
+
     def check_weights(self) -> None:
         for projection in self.projections:
             projection.check_rank()
@@ -202,12 +238,12 @@ class PBN(GenerativeRecognizer):
         return CosinePhases(phases) if settings.cosine_decay else rate
 
     def reconstruct_batch(
-        self, x: tf.Tensor, layer: int | None = None, random_layers: Any = 0, seed: int = 0
+        self, x: tf.Tensor, layer: int | None = None, random_layers: RandomLayers = 0, seed: int = 0
     ) -> Generated:
         depth = self.depth
         layer = depth if layer is None else layer
         if not 1 <= layer <= depth:
-            raise InputError(f"--layer must be from 1 to {depth} for this model, not {layer}.")
+            raise InputError(f"`layer` must be from 1 to {depth} for this model, not {layer}.")
         a = self.projections[layer - 1].pre_activation(self.hidden(x)[layer - 1])
         keys = Keys.from_seeds(tf.fill(tf.shape(x)[:1], tf.cast(seed, tf.int64)))
         return self._backward(a, layer, random_layers, keys)
@@ -222,7 +258,7 @@ class PBN(GenerativeRecognizer):
         return self._backward(draw(labels, keys.fold("logits")), depth, random_layers, keys, slack)
 
     def _backward(
-        self, a: tf.Tensor, layer: int, random_layers: int | Collection[int], keys: Keys, slack: float = 0
+        self, a: tf.Tensor, layer: int, random_layers: RandomLayers, keys: Keys, slack: float = 0
     ) -> Generated:
         """From the pre-activation `a` of a layer down to the input, in float64 for its tails."""
         if isinstance(random_layers, int):

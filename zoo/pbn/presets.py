@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from zoo.data.log_mel import PAPER_FRAMES
-from zoo.errors import InputError
+from zoo.core.errors import InputError
+from zoo.core.settings import find_preset
 from zoo.pbn import activations
 from zoo.pbn.layers import Conv, Dense, Projection
 from zoo.pbn.references import REFERENCES_FOR
-from zoo.recognizer import RecognizerSettings
-from zoo.settings import find_preset
-from zoo.tasks import Task
+from zoo.recognition.presets import SPEECH_COMMANDS, RecognizerPreset
+from zoo.recognition.recognizer import RecognizerSettings
 
 
 @dataclass(frozen=True)
 class PBNSettings(RecognizerSettings):
+    """What a PBN's step and its synthesis need."""
+
     input_activation: str = "linear"
     """A bijection between the standardised input and the first layer."""
     c: float = 50.0
@@ -48,46 +49,40 @@ class PBNSettings(RecognizerSettings):
 
 
 @dataclass(frozen=True)
-class PBNPreset(PBNSettings, Task):
-    """With no `widths`, the network is sized from the data."""
+class PBNPreset(PBNSettings, RecognizerPreset):
+    """A PBN's settings, and the shape of its network."""
 
+    settings_class: ClassVar = PBNSettings
+    input_prior: str = "gaussian"
     convolutions: Sequence[tuple[tuple[int, ...], tuple[int, ...]]] = ()
     """The kernel size and strides of the first layers. Dense layers follow."""
+    usual_length: int = 45
+    """The input length that the first convolution is given for. It is stretched to suit any other."""
     standardize: str = "whole"
     activation: str = "hyperbola"
     linear_layers: int = 0
     standard_references: bool = False
     """Keep every prior as it is, as the paper does, where it could be fitted or scaled."""
 
-    def arguments(self, classes: Sequence[str] | None, example_shape: Sequence[int] | None) -> dict[str, Any]:
-        """What the PBN's constructor takes."""
-        classes, example_shape = self.problem(classes, example_shape)
-        return {
-            "projections": self.projections(len(classes), example_shape),
-            "classes": classes,
-            "example_shape": example_shape,
-            "standardize": self.standardize,
-            "preprocessor": self.preprocessor(),
-            **PBNSettings.pick(asdict(self)),
-        }
+    def network(self, classes: int, shape: Sequence[int]) -> dict[str, Any]:
+        layers = self._projections(classes, shape)
+        return {"projections": layers, "example_shape": shape, "standardize": self.standardize}
 
-    def projections(self, classes: int, example_shape: Sequence[int]) -> list[Projection]:
+    def _projections(self, classes: int, example_shape: Sequence[int]) -> list[Projection]:
         widths = self.widths or self._sized_widths(classes, math.prod(example_shape))
-        prior = "uniform" if self.kind == "images" else "gaussian"
+        prior = self.input_prior
         layers: list[Projection] = []
         for depth, width in enumerate([*widths, classes]):
             hidden = self.linear_layers <= depth < len(widths)
             activation = self.activation if hidden else "linear"
             reference = "standard" if self.standard_references else REFERENCES_FOR[prior][-1]
-            options = {
-                "prior": prior,
-                "reference": reference,
-                "name": f"layer_{depth + 1}",
-            }
+            options = {"prior": prior, "reference": reference, "name": f"layer_{depth + 1}"}
             if depth < min(len(self.convolutions), len(widths)):
                 kernel_size, strides = self.convolutions[depth]
-                if depth == 0 and self.kind == "audio":
-                    kernel_size, strides = _for_length(kernel_size, strides, example_shape[0])
+                if depth == 0:
+                    kernel_size, strides = _for_length(
+                        kernel_size, strides, example_shape[0], self.usual_length
+                    )
                 layers.append(Conv(width, kernel_size, strides, activation, **options))
             else:
                 layers.append(Dense(width, activation, **options))
@@ -106,19 +101,19 @@ class PBNPreset(PBNSettings, Task):
 
 
 def _for_length(
-    kernel_size: Sequence[int], strides: Sequence[int], frames: int
+    kernel_size: Sequence[int], strides: Sequence[int], frames: int, usual: int
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Stretches a convolution along time, to have as many positions as on the paper's window."""
-    positions = (PAPER_FRAMES - kernel_size[0]) // strides[0] + 1
-    stride = max(1, math.floor(strides[0] * frames / PAPER_FRAMES))
+    """Stretches a convolution along time, to have as many positions as on the `usual` length."""
+    positions = (usual - kernel_size[0]) // strides[0] + 1
+    stride = max(1, math.floor(strides[0] * frames / usual))
     return (max(frames - (positions - 1) * stride, 1), *kernel_size[1:]), (stride, *strides[1:])
 
 
 _SPEECH = PBNPreset(
     kind="audio",
-    data="tfds:speech_commands_all_words",
+    data=SPEECH_COMMANDS,
     batch_size=128,
-    standardize="log_mel",
+    standardize="natural",
     input_activation="knee",
     default_widths=(24, 32, 48),
     convolutions=(((9,), (3,)), ((3,), (2,))),
@@ -132,7 +127,10 @@ _SPEECH = PBNPreset(
     # The last hidden values are far from Gaussian, and Gaussian draws of them give wild spectrograms.
     random_layers=(2, 3),
 )
-PAPER_SPEECH = PBNPreset(
+"""`zoo train pbn --preset=speech --data=clips` takes about two minutes on two cores. From 700 clips a
+word, it tells "no" from "go" for about 95% of new speakers' clips."""
+_PAPER_SPEECH = PBNPreset(
+    clip_seconds=0.72,
     kind="audio",
     data=_SPEECH.data,
     batch_size=100,
@@ -149,9 +147,11 @@ PAPER_SPEECH = PBNPreset(
     steps=10_000,
     learning_rate=2e-3,
 )
+"""With `--recipe=paper`, expect about 90%."""
 _MNIST = PBNPreset(
     kind="images",
-    standardize="pixels",
+    standardize="natural",
+    input_prior="uniform",
     data="tfds:mnist",
     default_classes=tuple("0123456789"),
     batch_size=64,
@@ -167,6 +167,7 @@ _MNIST = PBNPreset(
     eval_every=3000,
     steps_per_call=25,
 )
+"""`zoo train pbn --preset=mnist` reads about 97% of MNIST's test digits."""
 _VECTORS = PBNPreset(
     kind="vectors",
     standardize="columns",
@@ -180,8 +181,9 @@ _VECTORS = PBNPreset(
     random_layers=(1, 2, 3),
     eval_every=500,
 )
+"""`zoo train pbn --preset=vectors --data=rows.npz` sizes two dense layers for the columns and classes."""
 PRESETS = {
-    "speech": {"tuned": _SPEECH, "paper": PAPER_SPEECH},
+    "speech": {"tuned": _SPEECH, "paper": _PAPER_SPEECH},
     "mnist": {"tuned": _MNIST},
     "vectors": {"tuned": _VECTORS},
 }

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import tensorflow as tf
 from scipy.special import bernoulli
 
-from zoo.settings import choice
+from zoo.core.settings import choice
 
 LOG_2PI = math.log(2 * math.pi)
 # Keeps a first guess finite on the edge of a range.

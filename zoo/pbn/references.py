@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo import replicas
+from zoo.core import replicas
 
 _SHRINKAGES = np.geomspace(1e-4, 1, 17)
 # The share of the mean variance that a tracked covariance keeps in every direction.

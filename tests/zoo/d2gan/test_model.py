@@ -6,9 +6,10 @@ from keras import layers
 
 import zoo
 from zoo import metrics
-from zoo.data.examples import Examples
-from zoo.data.synthetic import MIXTURES, stack_digits
+from zoo.data.spec import DataSpec
 from zoo.keyed import Keys
+from zoo.kinds import Pixels
+from zoo.kinds.vectors.mixtures import MIXTURES
 
 
 def linear(inputs, outputs, activation=None):
@@ -58,9 +59,10 @@ def test_the_baselines_learn_a_gaussians_mean(kind):
     np.testing.assert_allclose(gan.sample(2000).mean(axis=0), [3, -2], atol=0.3)
 
 
-def test_unrolling_differentiates_through_the_discriminators_updates():
-    gan = zoo.UnrolledGAN(linear(2, 2), linear(2, 1), discriminator_rate=0.05)
-    gan.compile()
+@pytest.mark.parametrize("optimizer", ["Adam", "RMSprop", "SGD"])
+def test_unrolling_differentiates_through_the_discriminators_updates(optimizer):
+    gan = zoo.UnrolledGAN(linear(2, 2), linear(2, 1))
+    gan.compile(None, getattr(keras.optimizers, optimizer)(0.05))
     real, fake = tf.unstack(tf.random.stateless_normal([2, 8, 2], [0, 0]))
     for _ in range(3):
         gan.train_step(real)
@@ -78,7 +80,7 @@ def test_unrolling_differentiates_through_the_discriminators_updates():
     )
     for _ in range(5):
         gan.update_discriminators(real, fake, gan.discriminator_optimizer)
-    really = gan.discriminator_loss(gan.judge(real), gan.judge(fake))["discriminator_loss"]
+    really = gan.discriminator_loss(gan.discriminate(real), gan.discriminate(fake))["discriminator_loss"]
     assert float(unrolled) == pytest.approx(-np.mean(really), abs=1e-4)
 
 
@@ -124,7 +126,7 @@ def test_the_images_preset_has_each_size(size):
 @pytest.mark.parametrize(
     ("message", "build"),
     [
-        ("--alpha", lambda: zoo.D2GAN.from_preset("ring", alpha=-1)),
+        ("`alpha`", lambda: zoo.D2GAN.from_preset("ring", alpha=-1)),
         ("Did you mean mnist", lambda: zoo.D2GAN.from_preset("mnsit")),
         ("one logit", lambda: zoo.D2GAN(linear(2, 2), linear(2, 1, "sigmoid"), linear(2, 1))),
         ("separate", lambda: zoo.D2GAN(linear(2, 2), *[linear(2, 1)] * 2)),
@@ -136,8 +138,9 @@ def test_mistakes_are_named(message, build):
         build()
 
 
-def test_stacked_digits_fill_all_triples_evenly():
-    digits = Examples.of((np.arange(10_000) % 10).reshape(-1, 1, 1, 1))
-    figures = metrics.stacked_modes(stack_digits(digits, 3, seed=0).x.reshape(-1, 3))
+def test_stacked_digits_fill_all_triples_evenly(tmp_path):
+    np.save(tmp_path / "digits.npy", np.uint8(np.arange(10_000) % 10 * 20).reshape(-1, 1, 1))
+    stacked = DataSpec(str(tmp_path / "digits.npy"), stacked=True).load_all(Pixels(1, 1, 3), only_test=False)
+    figures = metrics.stacked_modes(stacked.array().reshape(-1, 3) // 20)
     assert figures["modes"] == 1000
     assert figures["reverse_kl"] < 0.02

@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import zoo
-from zoo.d2gan.objective import Objective, log_softplus
+from zoo.d2gan.model import log_softplus
 
 ALPHA, BETA = 0.6, 0.3
 DATA, GENERATED = stats.norm(0.5, 0.9), stats.norm(0, 1)
+
+
+def d2gan(alpha, beta):
+    networks = [keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]) for _ in range(3)]
+    return zoo.D2GAN(*networks, alpha=alpha, beta=beta)
 
 
 def kl(p, q):
@@ -46,11 +51,11 @@ def test_trained_discriminators_approach_proposition_1_and_j_approaches_theorem_
 
     x = np.linspace(-1, 1.5, 11, dtype="float32")
     ratio = DATA.pdf(x) / GENERATED.pdf(x)
-    logits = gan.judge(x[:, None])
+    logits = gan.discriminate(x[:, None])
     np.testing.assert_allclose(tf.nn.softplus(logits), [ALPHA * ratio, BETA / ratio], rtol=0.07)
     np.testing.assert_allclose(gan.log_ratio(logits), np.log(ratio), atol=0.05)
 
-    logs = gan.test_step(data)
+    logs = gan.evaluate(data, batch_size=50_000, verbose=0, return_dict=True)
     forward, reverse = kl(DATA, GENERATED), kl(GENERATED, DATA)
     j = ALPHA * (np.log(ALPHA) - 1 + forward) + BETA * (np.log(BETA) - 1 + reverse)
     assert -float(logs["discriminator_loss"]) == pytest.approx(j, abs=0.005)
@@ -60,19 +65,19 @@ def test_trained_discriminators_approach_proposition_1_and_j_approaches_theorem_
 def test_where_the_discriminators_have_won_no_row_takes_over_the_normalized_loss():
     first = tf.Variable(np.random.default_rng(0).normal(-60, 15, 64))
     with tf.GradientTape() as tape:
-        loss = tf.reduce_sum(Objective(1.0, 1.0).normalized_loss([first, -tf.stop_gradient(first)]))
+        loss = tf.reduce_sum(d2gan(1.0, 1.0).normalized_loss([first, -tf.stop_gradient(first)]))
     pull = -tape.gradient(loss, first).numpy()
     assert pull.sum() == pytest.approx(64)
     assert pull.min() >= 0.5
     assert pull.max() < 0.1 * pull.sum()
 
 
-@pytest.mark.parametrize("loss", [Objective.paper_loss, Objective.normalized_loss])
+@pytest.mark.parametrize("loss", [zoo.D2GAN.paper_loss, zoo.D2GAN.normalized_loss])
 def test_at_the_optimum_each_generator_loss_descends_both_divergences(loss):
     z = tf.constant(stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000))
     mean, scale = tf.Variable(0.0, dtype=tf.float64), tf.Variable(1.0, dtype=tf.float64)
     with tf.GradientTape() as tape:
-        value = tf.reduce_mean(loss(Objective(ALPHA, BETA), optimal_logits(mean + scale * z)))
+        value = tf.reduce_mean(loss(d2gan(ALPHA, BETA), optimal_logits(mean + scale * z)))
 
     def divergences(mean, scale):
         return ALPHA * kl(DATA, stats.norm(mean, scale)) + BETA * kl(stats.norm(mean, scale), DATA)

@@ -4,6 +4,9 @@ import numpy as np
 import soundfile
 from PIL import Image
 
+from zoo.data.loading import load_dataset
+from zoo.kinds import Pixels
+
 RATE = 16_000
 
 
@@ -40,6 +43,10 @@ def save_shade(path, shade):
 
 def shades(examples):
     return examples.take(np.arange(len(examples)))[:, 0, 0, 0].tolist()
+
+
+def channels(source):
+    return load_dataset(str(source), Pixels(4, 4, 3), labelled=False, resize=True).preprocessor.channels
 
 
 def splits(dataset):

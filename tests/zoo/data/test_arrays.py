@@ -6,13 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from tests.zoo.data.media import shades, splits, word
-from zoo.data import stored_arrays
-from zoo.data.arrays import as_pixels
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
-from zoo.data.sources import image_channels, load_all, load_dataset
-from zoo.errors import InputError
+from tests.zoo.data.media import channels, picture, shades, splits, word
+from zoo.core import arrays as stored_arrays
+from zoo.core.errors import InputError
+from zoo.data.loading import load_all, load_dataset
+from zoo.kinds import LogMel, Pixels, Vectors
 
 PIXELS, LOG_MEL = Pixels(4, 4, 1), LogMel()
 IMAGES = np.arange(0, 240, 8, dtype=np.uint8)[:, None, None] * np.ones((4, 4), np.uint8)
@@ -42,32 +40,32 @@ def everything(path, preprocessor, **options):
 def test_every_form_gives_the_same_pixels(images, form, channel_axis):
     images[0, 0, 0] = 255
     array = (images / form[1]).astype(form[0])
-    pixels = as_pixels(array[..., None] if channel_axis else array, "x")
-    np.testing.assert_array_equal(pixels, images[..., None], strict=True)
+    pixels = Pixels(*images.shape[1:], 1).examples(array[..., None] if channel_axis else array)
+    np.testing.assert_array_equal(np.rint(pixels), images[..., None])
 
 
 @pytest.mark.parametrize(
     ("array", "message"),
     [
         (IMAGES / 127.5 - 1, r"from -1 to .*\[0, 1\] or \[0, 255\]"),
-        (IMAGES * 2.0, "to 464"),
-        (np.full((1, 4, 4), np.nan), "NaN"),
-        (np.zeros((2, 784)), "Reshape"),
+        (IMAGES * 4.0, "to 928"),
+        (IMAGES / 16, "from 0 to 14.5"),
+        (np.zeros((2, 8, 8, 8)), "Reshape"),
         (np.zeros((2, 3, 8, 8)), "channels first"),
-        (np.full((1, 4, 4), "a"), "real numbers"),
+        (np.full((1, 4, 4), 1j), "real numbers"),
         (np.float32(1), "Reshape"),
     ],
 )
 def test_what_is_not_pixels(array, message):
     with pytest.raises(InputError, match=f"mine .*{message}"):
-        as_pixels(array, "mine")
+        PIXELS.examples(array, "mine")
 
 
-def test_an_ambiguous_range_is_warned_of(caplog):
-    as_pixels(IMAGES / 255, "x")
-    assert not caplog.text
-    assert as_pixels(IMAGES / 16, "x").max() == 14
-    assert "ambiguous" in caplog.text
+def test_one_image_is_one_example_in_python_and_is_named_in_a_file(tmp_path):
+    image = picture(28, 28)
+    np.testing.assert_array_equal(Pixels(28, 28, 1).examples(image), Pixels(28, 28, 1).examples(image[None]))
+    with pytest.raises(InputError, match="If it is one image"):
+        everything(save(tmp_path, x=image), Pixels(28, 28, 1))
 
 
 @pytest.mark.parametrize("y", [LABELS, LABELS[:, None], LABELS * 1.0, LABELS.astype(str), LABELS.astype("S")])
@@ -95,7 +93,7 @@ def test_a_dark_piece_is_read_like_the_rest(tmp_path, x):
     np.save(tmp_path / "x.npy", x)
     for path in (tmp_path / "x.npy", save(tmp_path, anything=x)):
         np.testing.assert_array_equal(everything(path, PIXELS), IMAGES[..., None])
-        assert image_channels(str(path)) == 1
+        assert channels(path) == 1
 
 
 def test_waveforms_and_ready_features(tmp_path):
@@ -110,8 +108,8 @@ def test_nan_is_named_by_row_or_skipped(tmp_path):
     x[17, 1] = np.nan
     path = save(tmp_path, x=x)
     with pytest.raises(InputError, match=r"data\.npz\[17\] holds NaN"):
-        everything(path, None)
-    kept = everything(path, None, skip_bad_files=True)
+        everything(path, Vectors((3,)))
+    kept = everything(path, Vectors((3,)), skip_bad_files=True)
     np.testing.assert_array_equal(kept, np.delete(x, 17, 0).astype(np.float32), strict=True)
 
 
@@ -126,8 +124,8 @@ def test_nan_is_named_by_row_or_skipped(tmp_path):
         ({"x": IMAGES, "y": LABELS.astype(object)}, PIXELS, "Python objects"),
         ({"x": IMAGES[:0], "y": LABELS}, PIXELS, "no examples"),
         ({"x": IMAGES, "y": LABELS}, LOG_MEL, "takes audio"),
-        ({"x": IMAGES, "y": LABELS}, None, "takes vectors"),
-        ({"x": np.eye(30), "y": LABELS, "x_test": np.eye(2)}, None, "one length"),
+        ({"x": IMAGES, "y": LABELS}, Vectors(()), "takes vectors"),
+        ({"x": np.eye(30), "y": LABELS, "x_test": np.eye(2)}, Vectors((30,)), r"x_test has shape \(2, 2\)"),
     ],
 )
 def test_mistakes(tmp_path, members, preprocessor, message):
@@ -149,7 +147,7 @@ def test_a_large_archive_is_never_held_whole(tmp_path, monkeypatch):
     x = np.zeros((1000, 5000), np.float32)
     path = save(tmp_path, x=x)
     tracemalloc.start()
-    dataset = load_dataset(path, None, labelled=False)
+    dataset = load_dataset(path, Vectors((5000,)), labelled=False)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(dataset.train) == 900

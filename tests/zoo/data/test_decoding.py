@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.zoo.data.media import RATE, picture, save_audio, save_image, word
-from zoo.data import decoding
-from zoo.data.decoding import read_audio, read_image
+from zoo.core.errors import InputError
 from zoo.data.inputs import read_inputs
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
-from zoo.errors import InputError
+from zoo.kinds import LogMel, Pixels
+from zoo.kinds.audio.decoding import read_audio
+from zoo.kinds.images import decoding
+from zoo.kinds.images.decoding import read_image
 
 LOG_MEL, PIXELS = LogMel(), Pixels(24, 24, 3)
 RGB = picture()

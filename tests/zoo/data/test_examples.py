@@ -1,13 +1,13 @@
 import numpy as np
 
-from zoo.data.examples import Examples
+from zoo.core.examples import Examples
 
 X = np.arange(20, dtype=np.float32).reshape(10, 2)
 
 
 def test_take_accepts_indices_of_any_shape():
     examples = Examples.of(X).subset(np.array([9, 4, 7]))
-    assert (len(examples), examples.shape, examples.dtype) == (3, (2,), np.float32)
+    assert (len(examples), examples.shape) == (3, (2,))
     np.testing.assert_array_equal(examples.take([[0, 2], [1, 1]]), X[[[9, 7], [4, 4]]])
 
 

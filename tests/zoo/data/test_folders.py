@@ -4,6 +4,7 @@ import soundfile
 
 from tests.zoo.data.media import (
     RATE,
+    channels,
     picture,
     save_audio,
     save_image,
@@ -12,11 +13,9 @@ from tests.zoo.data.media import (
     splits,
     word,
 )
-from zoo.data import log_mel, preprocessing
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
-from zoo.data.sources import image_channels, load_all, load_dataset
-from zoo.errors import InputError
+from zoo.core.errors import InputError
+from zoo.data.loading import load_all, load_dataset
+from zoo.kinds import LogMel, Pixels, Vectors, files
 
 PIXELS, LOG_MEL = Pixels(2, 2, 1), LogMel()
 
@@ -94,7 +93,7 @@ def test_a_bad_file_is_named_or_skipped(pets):
     (pets / "cat/04b.png").write_text("oops")
     (pets / "dog/gone.png").symlink_to(pets / "nowhere")
     for _ in ("cold", "warm"):
-        with pytest.raises(InputError, match=r"04b\.png is damaged.*1 more.*--skip_bad_files"):
+        with pytest.raises(InputError, match=r"04b\.png is damaged.*1 more.*`skip_bad_files`"):
             load(pets)
     dataset = load(pets, skip_bad_files=True)
     assert (dataset.skipped, contents(dataset)) == (2, clean)
@@ -109,7 +108,7 @@ def test_a_bad_file_is_named_or_skipped(pets):
         ("", {"classes": ["dgo"]}, "'dgo'.*nearest classes are: dog"),
         ("", {"classes": ["dog", "dog"]}, "twice"),
         ("", {"preprocessor": LOG_MEL}, "holds images, but this model takes audio"),
-        ("", {"preprocessor": None}, "takes vectors"),
+        ("", {"preprocessor": Vectors((2,))}, "takes vectors"),
         ("cat", {}, "has no labels"),
         ("yak", {}, "holds no images"),
         ("emu", {}, "does not exist"),
@@ -124,15 +123,15 @@ def test_mistakes(pets, below, options, message):
 
 def test_one_colour_image_makes_a_folder_colour(pets):
     save_image(pets / "cat/grey as rgb.png", np.full((4, 4, 3), 7, np.uint8))
-    assert image_channels(str(pets)) == 1
+    assert channels(pets) == 1
     save_image(pets / "eel/z.png", picture())
-    assert image_channels(str(pets)) == 3
+    assert channels(pets) == 3
 
 
 def test_files_are_decoded_once_and_again_when_changed(pets, monkeypatch):
     first = contents(load(pets))
     with monkeypatch.context() as patch:
-        patch.setattr(preprocessing, "read_image", None)
+        patch.setattr(Pixels, "decode", None)
         assert contents(load(pets, Pixels(2, 2, 1))) == first
     assert load(pets, Pixels(3, 3, 3)).train.shape == (3, 3, 3)
     save_shade(pets / "cat/00.png", 200)
@@ -152,15 +151,8 @@ def test_a_cache_that_cannot_be_written(pets, monkeypatch):
         load(pets)
 
 
-def test_the_cache_follows_the_front_ends_constants(tmp_path, monkeypatch):
-    save_audio(tmp_path / "a.wav", word())
-    load_all(str(tmp_path), LogMel(), labelled=False, only_test=False)
-    monkeypatch.setattr(log_mel, "FLOOR", 0.5)
-    assert load_all(str(tmp_path), LogMel(), labelled=False, only_test=False).x.min() > -1
-
-
 def test_batching_mixed_clips_changes_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(preprocessing, "VALUES_PER_BATCH", 40_000)
+    monkeypatch.setattr(files, "VALUES_PER_BATCH", 40_000)
     paths = []
     for i in range(12):
         rate = (16_000, 16_000, 44_100)[i % 3]
@@ -172,12 +164,10 @@ def test_batching_mixed_clips_changes_nothing(tmp_path, monkeypatch):
         np.testing.assert_allclose(examples.take(row), LOG_MEL(samples[None], rate=rate)[0], atol=1e-3)
 
 
-@pytest.mark.parametrize(("seconds", "warnings"), [(0.5, 0), (2.0, 2)])
-def test_long_speech_is_warned_of_with_a_warm_cache_too(tmp_path, caplog, seconds, warnings):
+@pytest.mark.parametrize(("seconds", "frames"), [(0.5, 45), (2.0, 94)])
+def test_the_window_is_as_long_as_the_speech_needs(tmp_path, seconds, frames):
     clip = np.pad(word(seconds=seconds), RATE)
     clip += np.random.default_rng(0).normal(0, 0.02, len(clip))
     for speaker in range(3):
-        save_audio(tmp_path / f"no/{speaker}_nohash_0.wav", clip)
-    load(tmp_path, LOG_MEL)
-    load(tmp_path, LOG_MEL)
-    assert caplog.text.count("--clip_seconds") == warnings
+        save_audio(tmp_path / f"no/{speaker}_nohash_0.wav", clip * (1 + speaker) ** 0.1)
+    assert load(tmp_path, LOG_MEL, resize=True).train.shape == (frames, 20)

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from tests.zoo.data.media import save_audio, save_shade, word
-from zoo.data import preprocessing
 from zoo.data.inputs import read_inputs
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
+from zoo.kinds import LogMel, Pixels, Vectors, files
 
 PIXELS = Pixels(2, 2, 1)
 
@@ -40,21 +38,21 @@ def test_names_follow_the_arguments_past_bad_files(tmp_path, batch_size):
 
 def test_rows_of_several_arrays_tell_which():
     np.savez("v.npz", x_train=np.eye(2), y_train=[0, 1], x_test=np.ones((1, 2)))
-    names = [name for batch in read_inputs(["v.npz"], None) for name in batch.names]
+    names = [name for batch in read_inputs(["v.npz"], Vectors((2,))) for name in batch.names]
     assert names == ["v.npz:x_train[0]", "v.npz:x_train[1]", "v.npz:x_test[0]"]
 
 
 def test_the_wrong_kind_of_file(tmp_path):
     save_shade(tmp_path / "a.png", 0)
     save_audio(tmp_path / "a.wav", word())
-    assert errors(["a.png", "a.wav"], LogMel()) == ["a.png is an image, but this model takes audio."]
-    assert errors(["a.png", "a.wav"], PIXELS) == ["a.wav is audio, but this model takes images."]
-    assert "takes vectors" in errors(["a.png"], None)[0]
+    assert errors(["a.png", "a.wav"], LogMel()) == ["a.png holds images, but this model takes audio."]
+    assert errors(["a.png", "a.wav"], PIXELS) == ["a.wav holds audio, but this model takes images."]
+    assert "takes vectors" in errors(["a.png"], Vectors((2,)))[0]
 
 
 def test_reading_stays_a_few_batches_ahead(tmp_path):
     save_shade(tmp_path / "a.png", 0)
-    batches = read_inputs(["a.png"] * (preprocessing.THREADS + 2) + ["late.png"], PIXELS, 1)
+    batches = read_inputs(["a.png"] * (files.THREADS + 2) + ["late.png"], PIXELS, 1)
     next(batches)
     save_shade(tmp_path / "late.png", 0)
     assert list(batches)[-1].names == ["late.png"]

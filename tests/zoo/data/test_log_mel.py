@@ -6,7 +6,8 @@ import pytest
 import soxr
 
 from tests.zoo.data.media import RATE, word
-from zoo.data.log_mel import FLOOR, LOWEST_HERTZ, LogMel
+from zoo.kinds import LogMel
+from zoo.kinds.audio.front_end import FLOOR, LOWEST_HERTZ
 
 WINDOW, HOP = 768, 256
 CLIP = np.pad(word(), 4 * HOP)

@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageOps
 
 from tests.zoo.data.media import picture, save_image
-from zoo.data.decoding import read_image
-from zoo.data.pixels import Pixels
+from zoo.kinds import Pixels
+from zoo.kinds.images.decoding import read_image
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 80, 4), np.uint8)
 SIDES = st.integers(1, 9)

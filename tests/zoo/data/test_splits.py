@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from zoo.core.errors import InputError
 from zoo.data.listing import TEST, TRAIN, VALIDATION, speaker_position
 from zoo.data.splits import UNUSED, SplitRule, assign_parts
-from zoo.errors import InputError
 
 
 def split(labels, classes=("a", "b"), speakers=None, own=None, **rule):
@@ -98,8 +98,8 @@ def test_numbers_cap_a_speaker_split():
     [
         ({"labels": [0, 0, 0, 1, 1]}, "'b' of clips has too few examples"),
         ({"labels": [0, 0, 0, 1], "by": "random"}, "'b' of clips has too few examples"),
-        ({"labels": [0, 1] * 4, "speakers": "aaaabbbb"}, "too few speakers.*--split=random"),
-        ({"labels": [0, 1] * 9, "by": "random", "train_per_class": 8}, "Lower --train_per_class"),
+        ({"labels": [0, 1] * 4, "speakers": "aaaabbbb"}, "too few speakers.*`split`=random"),
+        ({"labels": [0, 1] * 9, "by": "random", "train_per_class": 8}, "Lower `train_per_class`"),
         ({"labels": [0], "train_per_class": 0}, "at least 1"),
         ({"labels": [0], "by": "chance"}, "speaker or random"),
     ],

@@ -12,11 +12,10 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.image_classification import mnist
 
 from tests.zoo.data.media import save_audio, shades, splits, word
-from zoo.data import speech_commands
-from zoo.data.log_mel import LogMel
-from zoo.data.pixels import Pixels
-from zoo.data.sources import image_channels, load_all, load_dataset
-from zoo.errors import InputError
+from zoo.core.errors import InputError
+from zoo.data.loading import load_all, load_dataset
+from zoo.data.sources import speech_commands
+from zoo.kinds import LogMel, Pixels, Vectors
 
 PIXELS, LOG_MEL = Pixels(32, 32, 3), LogMel()
 NAMES = ["plane", "car", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
@@ -183,19 +182,15 @@ def test_any_images_work_even_of_mixed_sizes_and_without_labels():
         load_dataset("tfds:zoo_mixed_sizes", PIXELS, labelled=True)
 
 
-def test_channels_need_no_download():
-    assert (image_channels("tfds:mnist"), image_channels("tfds:cifar10")) == (1, 3)
-
-
 @pytest.mark.parametrize(
     ("name", "preprocessor", "message"),
     [
-        ("mnist", PIXELS, "could not be downloaded.*--data=FOLDER"),
+        ("mnist", PIXELS, "could not be downloaded.*`data`=FOLDER"),
         ("mnsit", PIXELS, "Did you mean mnist"),
         ("imagenet_resized/33x33", PIXELS, "33x33"),
         ("", PIXELS, "can't be opened"),
         ("mnist", LOG_MEL, "takes audio"),
-        ("mnist", None, "takes vectors"),
+        ("mnist", Vectors((2,)), "takes vectors"),
     ],
 )
 def test_mistakes(name, preprocessor, message):

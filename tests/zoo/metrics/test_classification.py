@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics import auroc, confusion_matrix, expected_calibration_error
 
 tied_scores = st.lists(st.sampled_from([-np.inf, -1, 0, 0.5, 2]), min_size=1, max_size=20)

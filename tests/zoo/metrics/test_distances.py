@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, spatial
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics import Moments, distances, frechet_distance, precision_recall
 
 

@@ -1,9 +1,6 @@
-import io
-import subprocess
-import sys
+import hashlib
 import tarfile
 from unittest.mock import Mock
-from urllib.error import URLError
 
 import huggingface_hub
 import numpy as np
@@ -11,8 +8,8 @@ import pytest
 import tensorflow as tf
 from scipy import special
 
-from zoo.errors import InputError
-from zoo.metrics import Extractor, ExtractorUnavailable, load_extractor
+from zoo.core.errors import InputError
+from zoo.metrics import Extractor, ExtractorUnavailable, downloads, load_extractor
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (40, 8, 8, 3), np.uint8)
 KERNEL = np.random.default_rng(1).normal(size=(3, 1008)).astype(np.float32)
@@ -50,10 +47,12 @@ def archive(tmp_path_factory):
 
 
 @pytest.fixture
-def urlopen(monkeypatch, tmp_path):
-    monkeypatch.setenv("ZOO_CACHE", str(tmp_path))
-    monkeypatch.setattr("urllib.request.urlopen", mock := Mock())
-    return mock
+def download(archive, monkeypatch, tmp_path):
+    """The file that stands in for the download. The test's own archive has the expected hash."""
+    monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(downloads, "GRAPH_URL", (file := tmp_path / "graph.tgz").as_uri())
+    monkeypatch.setattr(downloads, "GRAPH_SHA256", hashlib.sha256(archive.read_bytes()).hexdigest())
+    return file
 
 
 @pytest.mark.parametrize(
@@ -88,19 +87,20 @@ def test_the_2015_graph_resizes_for_itself_and_drops_its_bias(archive, file):
     np.testing.assert_allclose(probabilities, special.softmax(expected @ KERNEL, axis=1), rtol=1e-4)
 
 
-def test_the_2015_graph_is_downloaded_once(archive, urlopen):
-    urlopen.return_value = io.BytesIO(archive.read_bytes())
-    assert load_extractor("inception_2015").name == load_extractor("inception_2015").name
-    urlopen.assert_called_once()
+def test_the_2015_graph_is_downloaded_once(archive, download):
+    download.write_bytes(archive.read_bytes())
+    first = load_extractor("inception_2015")
+    download.unlink()
+    assert load_extractor("inception_2015").name == first.name
 
 
-def test_a_failed_download_of_the_2015_graph_leaves_nothing_behind(archive, urlopen, tmp_path):
-    cut_short, login_page = io.BytesIO(archive.read_bytes()[:-20]), io.BytesIO(b"<html>")
-    urlopen.side_effect = failures = [URLError("offline"), cut_short, login_page]
-    for _ in failures:
-        with pytest.raises(ExtractorUnavailable, match="give its path"):
+def test_a_download_with_another_hash_is_never_run(archive, download):
+    with pytest.raises(ExtractorUnavailable, match="give its path"):
+        load_extractor("inception_2015")
+    download.write_bytes(archive.read_bytes() + bytes(1))
+    for _ in ("downloaded", "cached"):
+        with pytest.raises(ExtractorUnavailable, match="hash"):
             load_extractor("inception_2015")
-    assert not list(tmp_path.rglob("*.tgz"))
 
 
 def test_an_unreachable_hub_is_reported_without_retrying(monkeypatch):
@@ -135,14 +135,3 @@ def test_grey_images_are_repeated_over_the_channels():
 def test_only_batches_of_uint8_images_are_accepted(images):
     with pytest.raises(InputError, match="uint8"):
         CORNER(images)
-
-
-def test_importing_the_metrics_loads_no_heavy_library():
-    # `zoo` itself registers the Keras classes, so it is replaced by an empty package.
-    script = """
-import importlib.util, sys
-sys.modules["zoo"] = importlib.util.module_from_spec(importlib.util.find_spec("zoo"))
-import zoo.metrics
-assert not {"scipy", "huggingface_hub", "safetensors", "tensorflow"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

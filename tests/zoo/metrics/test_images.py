@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics import Extractor, Moments, frechet_distance, image_scores, precision_recall
 
 REAL = np.random.default_rng(0).integers(0, 256, (60, 4, 4, 3), np.uint8)

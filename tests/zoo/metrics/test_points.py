@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import optimize, spatial, stats
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics import mode_statistics, symmetric_kl, wasserstein
 
 ANGLES = np.arange(8) * np.pi / 4

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import special, stats
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.metrics import inception_score, mode_score, stacked_modes
 
 softmaxes = arrays(float, (12, 4), elements=st.floats(-30, 30)).map(

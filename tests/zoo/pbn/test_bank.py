@@ -4,7 +4,7 @@ import pytest
 
 import zoo
 from tests.zoo.pbn.networks import blobs, fitted_pbn
-from zoo.data.examples import Examples
+from zoo.core.examples import Examples
 from zoo.metrics import expected_calibration_error
 
 X, LABELS = blobs(2000, classes=4)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.keyed import Keys
 from zoo.pbn import Conv, Dense, activations, manifold, priors
 from zoo.pbn.references import Fitted

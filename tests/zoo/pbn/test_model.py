@@ -124,7 +124,7 @@ def test_the_phases_follow_the_models_own_step():
     x, labels = blobs(50)
     logits, by_class = model.logits(x).numpy(), model.answer(x)["class_log_likelihood"].numpy()
     cross_entropy = -np.log(tf.nn.softmax(logits).numpy()[np.arange(50), labels]).mean()
-    losses = [model.train_on_batch(x, labels) for _ in range(3)]
+    losses = model.fit(x, labels, batch_size=50, epochs=3, verbose=0).history["loss"]
     np.testing.assert_allclose(losses, [cross_entropy] * 2 + [-by_class[np.arange(50), labels].mean()], 1e-4)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import integrate
 
 from tests.zoo.pbn.reference import PRECISIONS, VALUES
-from zoo.errors import InputError
+from zoo.core.errors import InputError
 from zoo.pbn import priors
 
 NAMES = list(VALUES["cumulants"])

@@ -1,0 +1,56 @@
+"""Labels and class names, in the forms that people keep them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from zoo.core.arrays import check_numeric
+from zoo.core.errors import InputError
+
+NO_LABEL = -1
+
+
+def flat_labels(labels: np.ndarray, count: int, name: str) -> np.ndarray:
+    """One whole number or class name for each of `count` examples, also from one-hot rows."""
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+        labels = labels.argmax(axis=1)
+    if labels.shape != (count,):
+        raise InputError(
+            f"{name} has shape {labels.shape}, but there are {count} examples. "
+            f"Give each one label, in shape ({count},), or a one-hot row."
+        )
+    if labels.dtype.kind == "O":
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind == "S":
+        labels = np.char.decode(labels, "utf-8", "replace")
+    if labels.dtype.kind == "U":
+        return np.array([class_name(label) for label in labels.tolist()])
+    check_numeric(labels.dtype, name)
+    if not np.isfinite(labels).all():
+        raise InputError(f"{name} holds NaN or infinite labels. Remove those examples.")
+    if (labels % 1).any():
+        raise InputError(f"{name} holds fractions. Labels are whole numbers or strings.")
+    return labels.astype(np.int64)
+
+
+def class_name(text: str) -> str:
+    """`text` with each accent joined to its letter, as a keyboard types it and macOS does not store it."""
+    return unicodedata.normalize("NFC", text)
+
+
+def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
+    """The distinct `names` in order, which is by value if all are numbers."""
+    ordered = sorted(set(names))
+    if all(re.fullmatch(r"-?\d+", name) for name in ordered):
+        ordered.sort(key=int)
+    return tuple(ordered)
+
+
+def label_indices(names: Iterable[str | None], classes: Sequence[str]) -> np.ndarray:
+    """Where each of `names` stands in `classes`, or NO_LABEL."""
+    index: dict[str | None, int] = {name: label for label, name in enumerate(classes)}
+    return np.array([index.get(name, NO_LABEL) for name in names], np.int32)

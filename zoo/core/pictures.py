@@ -1,0 +1,62 @@
+"""Draws grids of images, points and confusion matrices, each as uint8 [H, W, 3]."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from zoo.core.files import atomic_write
+
+_SMALLEST_TILE = 56
+
+
+def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
+    """`images`, with pixels from 0 to 255, in that many `columns` or in a square. NaN comes out grey."""
+    images = images.reshape(*np.atleast_3d(images).shape[:3], -1)
+    count, height = images.shape[:2]
+    columns = columns or math.ceil(math.sqrt(count))
+    zoom = math.ceil(_SMALLEST_TILE / height)
+    tiles = np.nan_to_num(images, nan=128).round().clip(0, 255).astype(np.uint8)
+    tiles = tiles[..., [0, 1, 2] if tiles.shape[3] >= 3 else [0, 0, 0]].repeat(zoom, 1).repeat(zoom, 2)
+    tiles = np.pad(tiles, [(0, -count % columns), (1, 1), (1, 1), (0, 0)], constant_values=255)
+    return np.vstack([np.hstack(row) for row in tiles.reshape(-1, columns, *tiles.shape[1:])])
+
+
+def scatter(points: np.ndarray, real: np.ndarray | None = None) -> np.ndarray:
+    figure = Figure((5, 5), layout="tight")
+    axes = figure.subplots()
+    for cloud, colour, name in ((real, "silver", "data"), (points, "crimson", "generated")):
+        if cloud is not None:
+            axes.scatter(cloud[:, 0], cloud[:, :2][:, -1], 3, colour, label=name, linewidths=0)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, markerscale=4)
+    return render(figure)
+
+
+def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.ndarray:
+    counts, side = np.array(matrix), 2.5 + 0.35 * len(classes)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    figure = Figure((side, side), layout="tight")
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set_xticks(range(len(classes)), classes, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(classes)), classes, parse_math=False)
+    axes.set(xlabel="predicted", ylabel="true")
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=8)
+    return render(figure)
+
+
+def render(figure: Figure) -> np.ndarray:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3]
+
+
+def save(picture: np.ndarray, path: Path) -> None:
+    with atomic_write(path) as partial:
+        Image.fromarray(picture).save(partial, "PNG")

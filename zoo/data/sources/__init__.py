@@ -1,0 +1,29 @@
+"""A reader for each form of source. Each lists its examples before any of them is decoded."""
+
+from pathlib import Path
+
+from zoo.core.arrays import is_array_file
+from zoo.core.errors import InputError
+from zoo.data.listing import Listing
+from zoo.data.sources.arrays import list_arrays
+from zoo.data.sources.folders import list_folder
+from zoo.kinds import Preprocessor
+
+TFDS_PREFIX = "tfds:"
+FORMS = "a folder, an .npz or .npy file, or tfds:NAME"
+
+
+def list_source(source: str, preprocessor: Preprocessor, labelled: bool) -> Listing:
+    """What `source` holds for a model with this `preprocessor`. If `labelled`, it must have labels."""
+    if source.startswith(TFDS_PREFIX):
+        from zoo.data.sources.tfds_datasets import list_tfds  # Importing TFDS takes seconds.
+
+        return list_tfds(source.removeprefix(TFDS_PREFIX), preprocessor, labelled)
+    path = Path(source).expanduser()  # Shells leave the ~ of an option's value alone.
+    if not source or not path.exists():
+        raise InputError(f"{source} does not exist. Name {FORMS}.")
+    if path.is_dir():
+        return list_folder(str(path), preprocessor, labelled)
+    if is_array_file(source):
+        return list_arrays(str(path), labelled)
+    raise InputError(f"{source} is not a data set. Name {FORMS}.")

@@ -1,0 +1,66 @@
+"""The paper's front end: 20 log-mel bands from 48 ms Hann windows, 16 ms apart."""
+
+import numpy as np
+import tensorflow as tf
+
+WINDOW_SECONDS = 0.048
+HOP_SECONDS = 0.016
+BANDS = 20
+PAPER_FRAMES = 45
+NATIVE_RATE = 16_000
+LOWEST_HERTZ = 60.0
+# Power below this share of the loudest cell is mostly the room, the codec or the bit depth.
+FLOOR = 1e-5
+# A window of fixed duration has bins 1/48 ms apart at every rate, so one mel matrix serves all.
+_BINS = round(WINDOW_SECONDS * NATIVE_RATE) // 2 + 1
+
+
+def frames_for(seconds: float) -> int:
+    return round(seconds / HOP_SECONDS)
+
+
+def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+    """Power per frame and band, [B, T, 20], of `waveform` [B, samples, channels].
+
+    The sound is taken to have silence on both sides, so trailing zeros change nothing.
+    """
+    rate = tf.cast(rate, tf.float32)
+    window = tf.cast(tf.round(WINDOW_SECONDS * rate), tf.int32)
+    hop = tf.cast(tf.round(HOP_SECONDS * rate), tf.int32)
+    channels = tf.pad(tf.transpose(waveform, [0, 2, 1]), [[0, 0], [0, 0], [2 * hop, window]])
+    frames = tf.signal.frame(channels, window, hop) * tf.signal.hann_window(window)
+    spectrum = tf.signal.rfft(frames, [window])[..., :_BINS]
+    # Powers are averaged, not samples: channels in opposite phase would cancel.
+    power = tf.reduce_mean(tf.math.real(spectrum) ** 2 + tf.math.imag(spectrum) ** 2, axis=1)
+    mel = tf.signal.linear_to_mel_weight_matrix(BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2)
+    return tf.matmul(power, mel[: tf.shape(power)[-1]])
+
+
+def relative_log(power: tf.Tensor) -> tf.Tensor:
+    """log(power / loudest power + FLOOR), so values lie between log(FLOOR) and about 0."""
+    loudest = tf.reduce_max(power, axis=[1, 2], keepdims=True)
+    return tf.math.log(power / tf.maximum(loudest, 1e-30) + FLOOR)
+
+
+def loudest_stretch(power: tf.Tensor, frames: int) -> tf.Tensor:
+    """The `frames` frames of `power` that are loudest under a Hann taper, which centres the word."""
+    padded = tf.pad(power, [[0, 0], [frames // 2, frames // 2], [0, 0]])
+    loudness = tf.pad(tf.reduce_sum(tf.sqrt(padded), axis=-1), [[0, 0], [2, 2]])
+    # A click, however loud, touches fewer than five frames.
+    loudness = tf.reduce_min(tf.signal.frame(loudness, 5, 1), axis=-1)
+    taper = tf.signal.hann_window(frames, periodic=False)
+    tapered = tf.reduce_sum(tf.signal.frame(loudness, frames, 1) * taper, axis=-1)
+    start = tf.argmax(tapered, axis=1, output_type=tf.int32)
+    return tf.gather(padded, start[:, None] + tf.range(frames), batch_dims=1)
+
+
+def overflows(samples: np.ndarray, rate: int, frames: int) -> bool:
+    """Whether a fifth or more of the speech in `samples` lies outside any stretch of `frames` hops."""
+    hop = round(HOP_SECONDS * rate)
+    hops = len(samples) // hop
+    if hops <= frames:
+        return False
+    power = samples[: hops * hop].reshape(hops, -1).var(axis=1, dtype=np.float64)
+    noise = np.sort(power)[hops // 10]
+    speech = power > max(power.max() / 100, 10 * noise)
+    return bool(np.convolve(speech, np.ones(frames), "valid").max() < 0.8 * speech.sum())

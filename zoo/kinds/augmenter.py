@@ -1,0 +1,36 @@
+"""Random changes to training data, keyed by row so that a step can be repeated exactly."""
+
+import tensorflow as tf
+
+from zoo.core.errors import InputError
+from zoo.keyed import Keys
+
+
+class Augmenter:
+    """The sorts of change to a batch `x`, by its `keys`. Data that we know nothing about is left alone."""
+
+    def dither(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """Smears out values that repeat exactly, on which a density would pile up without bound."""
+        return x
+
+    def jitter(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """A change so mild that the result is as likely as the original: safe for a density."""
+        return x
+
+    def distort(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """A change as strong as it can be while keeping the class."""
+        return x
+
+    def differentiable(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """A change to all that a discriminator sees, through which the generator gets its gradient."""
+        raise InputError("`augment` is for images.")
+
+    def add_impostors(self, x: tf.Tensor, labels: tf.Tensor, keys: Keys) -> tuple[tf.Tensor, tf.Tensor]:
+        """Turns some rows into examples of no class, with the label −1."""
+        return x, labels
+
+
+def interpolation(positions: tf.Tensor, size: int) -> tf.Tensor:
+    """The matrices [..., size] that read a sequence at `positions`, holding its ends."""
+    positions = tf.clip_by_value(positions, 0, size - 1)
+    return tf.nn.relu(1 - tf.abs(positions[..., None] - tf.range(size, dtype=tf.float32)))

@@ -1,0 +1,122 @@
+"""The questions that every kind of data answers."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import ArrayLike
+
+from zoo.core.arrays import check_numeric
+from zoo.keyed import Keys
+from zoo.kinds.augmenter import Augmenter
+from zoo.kinds.metric import Metric
+
+
+class Decoded(NamedTuple):
+    """An example as its source holds it. Only sound has a `rate`, in hertz."""
+
+    values: np.ndarray
+    rate: int | None = None
+
+
+class Signature(NamedTuple):
+    """A function that a server offers, with a batch for checking the export and for warming up."""
+
+    function: Callable[[tf.Tensor], Any]
+    input_name: str
+    example: tf.Tensor
+    any_length: bool = False
+
+
+class Preprocessor(keras.layers.Layer):
+    """A kind of data, as a layer that is saved with its model.
+
+    It says how a file or an array becomes an example, how an example is augmented, drawn and written
+    back, which raw signatures serve it, and which metrics judge it. Nothing else asks which kind it has.
+
+    Args:
+        example_shape: The shape of one example, as the model takes it.
+    """
+
+    noun: ClassVar[str]
+    """What messages call this data."""
+    example_dtype: ClassVar[str] = "float32"
+    limits: ClassVar[tuple[float, float] | None] = None
+    """The lowest and highest value, where there are any. A GAN's networks see them as −1 and 1."""
+    natural_scale: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    """An offset and a scale that suit all data of this kind."""
+    augmenter: ClassVar[Augmenter] = Augmenter()
+    generator_metrics: ClassVar[Mapping[str, Metric]] = {}
+    """What can judge generated examples, by name. The first suits any data of this kind."""
+    usual_samples: ClassVar[int] = 100
+    """How many examples make a good picture."""
+    most_in_picture: ClassVar[float] = 4096
+
+    def __init__(self, example_shape: Iterable[int], **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        self.example_shape = tuple(map(int, example_shape))
+        self.built = True
+
+    def sized_for(self, originals: Iterable[Decoded]) -> "Preprocessor":
+        """A preprocessor like this one, with the sizes that suit a source's `originals`."""
+        return self
+
+    def array_reader(
+        self, shape: tuple[int, ...], pieces: Iterable[np.ndarray], name: str
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Checks that an array suits the model, and returns what takes its rows to examples.
+
+        Args:
+            shape: The whole array's shape.
+            pieces: Its rows, for what has to be decided by all of them together.
+            name: What errors call it.
+        """
+        raise NotImplementedError
+
+    def examples(self, x: ArrayLike, name: str = "x") -> np.ndarray:
+        """The examples [N, *example_shape] in `x`, a Python argument that errors call `name`."""
+        array = np.asarray(x)
+        check_numeric(array.dtype, name)
+        array = self.as_rows(array)
+        return self.array_reader(array.shape, [array], name)(array)
+
+    def as_rows(self, array: np.ndarray) -> np.ndarray:
+        """`array` as a batch, if it is one example alone or its examples are flattened."""
+        flat = array.shape[1:] == (np.prod(self.example_shape),)
+        return array.reshape(-1, *self.example_shape) if flat or array.shape == self.example_shape else array
+
+    def in_data_units(self, x: tf.Tensor) -> tf.Tensor:
+        """What `examples` does to the values of `x`, in a graph and for each row by itself."""
+        return x
+
+    def quantize(self, x: tf.Tensor) -> tf.Tensor:
+        """The generated floats `x` as examples of this kind."""
+        return x
+
+    def picture(
+        self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
+    ) -> np.ndarray:
+        """Draws the examples `x` as uint8 [H, W, 3]: over `real` ones, or in a grid of `columns`."""
+        raise NotImplementedError
+
+    def comparison_picture(self, real: np.ndarray, *versions: np.ndarray) -> np.ndarray:
+        """Draws `real` examples in a row, and below them each of their `versions`."""
+        rows = [row[:64] for row in (real, *versions)]
+        return self.picture(np.concatenate(rows), columns=len(rows[0]))
+
+    def random_examples(self, keys: Keys) -> tf.Tensor:
+        """A plausible example for each of `keys`, for checking an export."""
+        return keys.uniform(self.example_shape)
+
+    def raw_signatures(self, keys: Keys) -> dict[str, Signature]:
+        """What takes a raw request to examples, by signature name. A row without an example is NaN."""
+        return {}
+
+    def served_outputs(self, sample: tf.Tensor) -> dict[str, tf.Tensor]:
+        """What a server returns beside a `sample`."""
+        return {}
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "example_shape": list(self.example_shape)}

@@ -1,0 +1,35 @@
+"""Differentiable augmentation (Zhao et al., 2020), for all images that a discriminator sees.
+
+Real and generated images get the same kinds of change, so none of it leaks into the samples. A
+discriminator can then no longer learn a few thousand images by heart.
+"""
+
+import tensorflow as tf
+
+from zoo.keyed import Keys
+from zoo.kinds.augmenter import interpolation
+
+_PER_IMAGE = [1, 1, 1]
+
+
+def diff_augment(images: tf.Tensor, keys: Keys) -> tf.Tensor:
+    """Colour, translation and cutout, on images [B, H, W, C] that run from −1 to 1."""
+    images += keys.fold("brightness").uniform(_PER_IMAGE, -0.5, 0.5)
+    grey = tf.reduce_mean(images, axis=3, keepdims=True)
+    images = grey + (images - grey) * keys.fold("saturation").uniform(_PER_IMAGE, 0, 2)
+    mean = tf.reduce_mean(images, axis=[1, 2, 3], keepdims=True)
+    images = mean + (images - mean) * keys.fold("contrast").uniform(_PER_IMAGE, 0.5, 1.5)
+    (row_shift, row_cut), (column_shift, column_cut) = (
+        _shift_and_cut(keys.fold(axis), images.shape[axis]) for axis in (1, 2)
+    )
+    images = tf.einsum("bij,bjwc->biwc", row_shift, images)
+    images = tf.einsum("bij,bhjc->bhic", column_shift, images)
+    return images * (1 - row_cut[:, :, None, None] * column_cut[:, None, :, None])
+
+
+def _shift_and_cut(keys: Keys, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Along one axis: a matrix that shifts by up to an eighth, and a mask over up to a half."""
+    positions = tf.range(size, dtype=tf.float32)
+    shift = tf.round(keys.fold("shift").uniform([1], -size / 8, size / 8))
+    cut = tf.abs(positions - keys.fold("cut").uniform([1], 0, size)) < size / 4
+    return interpolation(positions + shift, size), tf.cast(cut, tf.float32)

@@ -1,0 +1,123 @@
+"""The preprocessor of images: any decoded picture to the size and channels that a model takes."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zoo.core.errors import InputError
+from zoo.keyed import Keys
+from zoo.kinds.base import Decoded, Signature
+from zoo.kinds.files import FilePreprocessor, traced
+from zoo.kinds.images import decoding, serving
+from zoo.kinds.images.arrays import PixelArrays
+
+# Drawings and scans with a clear background mostly have dark ink, which black would swallow.
+BACKGROUND = 255.0
+LUMA = (0.299, 0.587, 0.114)
+
+
+@keras.saving.register_keras_serializable("zoo")
+class Pixels(FilePreprocessor, PixelArrays):
+    """uint8 [B, H, W, C] of any size -> uint8 [B, height, width, channels].
+
+    C is 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGBA). Transparent parts become white.
+
+    Args:
+        height: The rows of pixels that the model takes.
+        width: The columns.
+        channels: 1 for grey, and 3 for colour.
+    """
+
+    endings, formats, tfds_feature = decoding.ENDINGS, decoding.FORMATS, "Image"
+    decoded_specs = (tf.TensorSpec([None] * 4, tf.uint8),)
+
+    def __init__(self, height: int, width: int, channels: int, **kwargs: Any) -> None:
+        kwargs.pop("example_shape", None)
+        super().__init__((height, width, channels), **kwargs)
+        if channels not in (1, 3):
+            raise InputError(f"Images have 1 channel (grey) or 3 (colour), not {channels}.")
+        self.height, self.width, self.channels = self.example_shape
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        opaque = _on_background(tf.cast(self._crop_to_aspect(images), tf.float32))
+        resized = tf.image.resize(opaque, (self.height, self.width), antialias=True)
+        pixels = resized + tf.zeros(3)  # Grey broadcasts to RGB.
+        if self.channels == 1:
+            pixels = tf.reduce_sum(pixels * LUMA, axis=-1, keepdims=True)
+        return tf.ensure_shape(self.quantize(pixels), [None, *self.example_shape])
+
+    def _crop_to_aspect(self, images: tf.Tensor) -> tf.Tensor:
+        height, width = tf.shape(images)[1], tf.shape(images)[2]
+        rows = tf.clip_by_value(width * self.height // self.width, 1, height)
+        columns = tf.clip_by_value(height * self.width // self.height, 1, width)
+        top, left = (height - rows) // 2, (width - columns) // 2
+        return images[:, top : top + rows, left : left + columns]
+
+    def sized_for(self, originals: Iterable[Decoded]) -> "Pixels":
+        """Goes by the pixels, since grey pictures are often saved as RGB or with a palette."""
+        coloured = (x.shape[2:] in ((3,), (4,)) and (x[..., :2] != x[..., 1:3]).any() for x, _ in originals)
+        return Pixels(self.height, self.width, 3 if any(coloured) else 1)
+
+    def decode(self, path: str) -> Decoded:
+        return decoding.read_image(path)
+
+    def from_tfds(self, value: tf.Tensor) -> tf.Tensor:
+        return tf.image.convert_image_dtype(value, tf.uint8, saturate=True)
+
+    def batch_key(self, item: Decoded) -> Hashable:
+        return item.values.shape
+
+    def run_batch(self, alike: list[Decoded]) -> np.ndarray:
+        return self._resize(np.stack([item.values for item in alike]))
+
+    def as_rows(self, array: np.ndarray) -> np.ndarray:
+        array = super().as_rows(array)
+        return array[None] if _is_one_image(array.shape) else array
+
+    def fitter(self, shape: tuple[int, ...], name: str) -> Callable[[np.ndarray], np.ndarray]:
+        image = (*shape[1:], 1) if len(shape) == 3 else shape[1:]
+        if len(shape) == 4 and shape[3] > 4 and shape[1] <= 4:
+            remedy = "It has channels first. Move them last: x.transpose(0, 2, 3, 1)"
+        elif image != self.example_shape and _is_one_image(shape):
+            remedy = "Reshape it to [N, height, width, channels]. If it is one image, save x[None]"
+        elif len(image) != 3 or image[2] > 4 or 0 in image:
+            remedy = "Reshape it to [N, height, width] or [N, height, width, channels]"
+        elif image[0] * image[1] > decoding.MAX_PIXELS:
+            remedy = f"Scale them down to the limit of {decoding.MAX_PIXELS:,} pixels"
+        else:
+            return lambda x: self._resize(x.reshape(-1, *image))
+        raise InputError(f"{name} has shape {shape}, and this model takes images. {remedy}.")
+
+    def _resize(self, images: np.ndarray) -> np.ndarray:
+        if images.shape[1:] == self.example_shape:
+            return images
+        resized = traced(self)(images if images.dtype == np.uint8 else self.quantize(images)).numpy()
+        finite = np.isfinite(images).all(axis=(1, 2, 3), keepdims=True)
+        return resized if images.dtype == np.uint8 else np.where(finite, resized, np.float32("nan"))
+
+    def raw_signatures(self, keys: Keys) -> dict[str, Signature]:
+        pngs = tf.io.encode_png(self.quantize(self.random_examples(keys)))
+        return {
+            "from_image": Signature(partial(serving.image_pixels, preprocessor=self), "image_bytes", pngs)
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        size = {"height": self.height, "width": self.width, "channels": self.channels}
+        return {**super().get_config(), **size}
+
+
+def _is_one_image(shape: tuple[int, ...]) -> bool:
+    """No batch has images that are many times as high as their one to four columns."""
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4 < 2 * shape[2] + 4 < shape[1])
+
+
+def _on_background(images: tf.Tensor) -> tf.Tensor:
+    def composite() -> tf.Tensor:
+        return BACKGROUND + (images[..., :-1] - BACKGROUND) * (images[..., -1:] / 255)
+
+    has_alpha = tf.shape(images)[-1] % 2 == 0
+    return tf.cond(has_alpha, composite, lambda: images)

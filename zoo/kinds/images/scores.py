@@ -1,0 +1,93 @@
+"""The metrics of generated images."""
+
+import logging
+from functools import cache
+
+import numpy as np
+
+from zoo import metrics
+from zoo.core.errors import InputError
+from zoo.kinds.metric import Draw, Figures, Metric, Reference, drawn, frechet_distance
+from zoo.metrics.images import FEWEST_IMAGES
+
+log = logging.getLogger(__name__)
+
+_VALIDATION_PHOTOS = 500
+# Real digits have a MODE score of about 9.8, and other images far less.
+_LOWEST_SCORE_OF_DIGITS = 8
+
+
+class Photos(Metric):
+    """Inception score, FID, precision and recall."""
+
+    samples = 5000
+
+    def report(self, draw: Draw, reference: Reference, count: int) -> Figures:
+        real = reference.real.spread(count)
+        if len(real) < FEWEST_IMAGES:
+            raise InputError(
+                f"Image scores need {FEWEST_IMAGES} real images, and there are {len(real)} to test on. "
+                "Pass a folder as `data` to compare with all of it."
+            )
+        return metrics.image_scores(reference.extractor, draw(count), lambda: real.batches(50))
+
+    def validate(self, draw: Draw, reference: Reference) -> Figures:
+        if len(reference.real) < FEWEST_IMAGES:
+            return _without_fid(f"Only {len(reference.real)} images are held out for validation.")
+        try:
+            figures = self.report(draw, reference, _VALIDATION_PHOTOS)
+        except metrics.ExtractorUnavailable as error:
+            return _without_fid(str(error))
+        return {"score": -next(v for name, v in figures.items() if name.startswith("fid")), **figures}
+
+
+class Digits(Metric):
+    """The MODE score, by a classifier of digits."""
+
+    def suits(self, reference: Reference) -> bool:
+        real = reference.real.spread(500).array()
+        return real.shape[1:3] == (28, 28) and _mode_score(reference.read_digits(real[..., 0])) > (
+            _LOWEST_SCORE_OF_DIGITS
+        )
+
+    def report(self, draw: Draw, reference: Reference, count: int) -> Figures:
+        probabilities = reference.read_digits(drawn(draw, count))
+        shares = np.bincount(probabilities.argmax(axis=1), minlength=10) / count
+        return {"mode_score": _mode_score(probabilities), "rarest_digit": shares.min()}
+
+    def validate(self, draw: Draw, reference: Reference) -> Figures:
+        """The classifier is kept out of choosing a model, since it measures the result."""
+        both = drawn(draw, 5000), reference.real.spread(10_000).array()
+        distance = frechet_distance(*map(_coarse_digits, both))
+        return {"score": -distance, "pixel_frechet_distance": distance}
+
+
+class StackedDigits(Digits):
+    """How evenly the 1,000 triples of digits are drawn."""
+
+    samples = 25_600
+
+    def report(self, draw: Draw, reference: Reference, count: int) -> Figures:
+        channels = np.moveaxis(drawn(draw, count), -1, 0)
+        return metrics.stacked_modes(np.stack([reference.read_digits(c).argmax(1) for c in channels], 1))
+
+
+METRICS = {"photos": Photos(), "digits": Digits(), "stacked_digits": StackedDigits()}
+
+
+@cache
+def _without_fid(reason: str) -> Figures:
+    """The cache makes a run say this once."""
+    log.warning("%s Training goes on without FID, and keeps the latest model.", reason)
+    return {}
+
+
+def _mode_score(probabilities: np.ndarray) -> float:
+    # The labels' frequencies cancel in the MODE score, so any will do.
+    return metrics.mode_score(probabilities, np.ones(10))
+
+
+def _coarse_digits(images: np.ndarray) -> np.ndarray:
+    """Each channel as a digit of its own, at half the size."""
+    digits = images.transpose(0, 3, 1, 2) / 255
+    return digits.reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)).reshape(-1, 14 * 14)

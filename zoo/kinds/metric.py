@@ -1,0 +1,70 @@
+"""How generated examples are judged against real ones."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from zoo import metrics
+from zoo.core.examples import Examples
+
+Draw = Callable[[int], Iterator[np.ndarray]]
+"""Yields that many generated examples, in batches."""
+Figures = dict[str, float]
+
+
+@dataclass
+class Reference:
+    """What a generator is held against. Each part is loaded when a metric first needs it.
+
+    Args:
+        load: Gives real examples that the generator was not trained on.
+        read_digits: Maps grey images to the probabilities of the ten digits.
+        extractor_name: The network behind FID, if not the default one.
+        load_train: Gives the examples that the generator was trained on, where they are known.
+    """
+
+    load: Callable[[], Examples]
+    read_digits: Callable[[np.ndarray], np.ndarray]
+    extractor_name: str | None = None
+    load_train: Callable[[], Examples] | None = None
+
+    @cached_property
+    def real(self) -> Examples:
+        """The held-out examples."""
+        return self.load()
+
+    @cached_property
+    def extractor(self) -> metrics.Extractor:
+        """The network behind FID."""
+        return metrics.load_extractor(*filter(None, [self.extractor_name]))
+
+
+class Metric:
+    """A set of figures. A preset names the one that its own data calls for."""
+
+    samples = 10_000
+    """How many generated examples a report usually takes."""
+
+    def suits(self, reference: Reference) -> bool:
+        """Whether these figures mean anything on the real data of `reference`."""
+        return True
+
+    def report(self, draw: Draw, reference: Reference, count: int) -> Figures:
+        """The figures of `count` examples from `draw`, against `reference`."""
+        raise NotImplementedError
+
+    def validate(self, draw: Draw, reference: Reference) -> Figures:
+        """Quick figures for a run's log. The model with the highest "score" among them is kept."""
+        raise NotImplementedError
+
+
+def drawn(draw: Draw, count: int) -> np.ndarray:
+    """`count` examples from `draw`, in one array."""
+    return np.concatenate(list(draw(count)))
+
+
+def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
+    """Between the Gaussians that fit the rows of `a` and of `b`."""
+    return metrics.frechet_distance(metrics.Moments().update(a), metrics.Moments().update(b))

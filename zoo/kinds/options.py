@@ -1,0 +1,48 @@
+"""From what a preset or a network says about its data to a preprocessor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from zoo.core.settings import choice
+from zoo.kinds.audio import LogMel
+from zoo.kinds.base import Preprocessor
+from zoo.kinds.images import PixelArrays, Pixels
+from zoo.kinds.vectors import Vectors
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The part of a preset that describes its data. A size that is None is taken from the data.
+
+    Args:
+        kind: "audio", "images" or "vectors".
+        clip_seconds: How much sound the model hears.
+        image_size: The side that images are cropped and resized to.
+        channels: 1 for grey images, and 3 for colour.
+    """
+
+    kind: str = "vectors"
+    clip_seconds: float | None = None
+    image_size: int = 28
+    channels: int | None = 1
+
+    @property
+    def sized_by_data(self) -> bool:
+        """Whether the preprocessor has a size that is left to the data."""
+        return {"audio": self.clip_seconds, "images": self.channels}.get(self.kind) is None
+
+    def preprocessor(self, example_shape: Sequence[int] | None = None) -> Preprocessor:
+        """The preprocessor before it has seen data. Only vectors take an `example_shape`."""
+        match choice("kind", self.kind, ("audio", "images", "vectors")):
+            case "audio":
+                return LogMel.hearing(self.clip_seconds)
+            case "images":
+                return Pixels(self.image_size, self.image_size, self.channels or 3)
+        return Vectors(example_shape or ())
+
+
+def for_generator(shape: tuple[int, ...], pixels: bool) -> Preprocessor:
+    """The kind of data that a user's own generator makes, by its output's `shape`, if they are `pixels`."""
+    if not pixels:
+        return Vectors(shape)
+    return Pixels(*shape) if shape[2:] in ((1,), (3,)) else PixelArrays(shape)

@@ -1,0 +1,1 @@
+"""What the models that name a class have in common."""

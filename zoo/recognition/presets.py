@@ -1,0 +1,41 @@
+"""What the presets of recognisers have in common."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+from zoo.core.errors import InputError
+from zoo.core.settings import RunDefaults
+from zoo.kinds import DataOptions, Preprocessor
+from zoo.recognition.recognizer import RecognizerSettings
+
+SPEECH_COMMANDS = "tfds:speech_commands_all_words"
+
+
+@dataclass(frozen=True)
+class RecognizerPreset(RecognizerSettings, RunDefaults, DataOptions):
+    """Settings, a budget and a kind of data, with a network that sizes itself for them."""
+
+    settings_class: ClassVar[type[RecognizerSettings]] = RecognizerSettings
+    """The part that the model saves."""
+    default_classes: Sequence[str] = ("0", "1")
+    widths: Sequence[int] = ()
+    """The kernels or units of each hidden layer. Without them, the network is sized from the data."""
+    default_widths: Sequence[int] = ()
+
+    def arguments(self, classes: Sequence[str] | None, preprocessor: Preprocessor) -> dict[str, Any]:
+        """What the model's constructor takes, for these `classes` and the data of this `preprocessor`."""
+        if not preprocessor.example_shape:
+            raise InputError(f"The {self.preset} preset needs `example_shape`=(number of columns,).")
+        classes = self.default_classes if classes is None else classes
+        network = self.network(len(classes), preprocessor.example_shape)
+        return {
+            **self.settings_class.pick(asdict(self)),
+            **network,
+            "classes": classes,
+            "preprocessor": preprocessor,
+        }
+
+    def network(self, classes: int, shape: Sequence[int]) -> dict[str, Any]:
+        """The constructor's arguments that make a network from examples of `shape` to so many `classes`."""
+        raise NotImplementedError
