@@ -15,12 +15,13 @@ _ASSIGNMENTS = {"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"
 
 
 def require_finite(weights: Iterable[keras.Variable]) -> None:
+    """Refuses a model with NaN or infinity among its `weights`."""
     if not all(np.isfinite(weight.numpy()).all() for weight in weights):
         raise InputError("The model has NaN or infinite weights, so it was not published. Train it again.")
 
 
 def require_servable(graph: tf.Graph, name: str) -> None:
-    """Refuses what works in Python, but fails or repeats itself in a server."""
+    """Refuses the `graph` of signature `name` if it would fail or repeat itself in a server."""
     definition = graph.as_graph_def()
     nested = [node for function in definition.library.function for node in function.node_def]
     for node in (*definition.node, *nested):
@@ -38,6 +39,7 @@ def require_servable(graph: tf.Graph, name: str) -> None:
 
 
 def require_same(exported: Mapping[str, ArrayLike], expected: Mapping[str, ArrayLike], name: str) -> None:
+    """Refuses signature `name` unless its `exported` outputs are the `expected` ones, up to rounding."""
     # A PNG differs if one pixel rounds the other way; its pixels are compared as "sample".
     for key in sorted(expected.keys() - {"png_bytes"}):
         found, wanted = np.asarray(exported[key]), np.asarray(expected[key])

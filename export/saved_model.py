@@ -7,14 +7,16 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from export import checks, versions
 from export.signatures import signatures_of, trace
+from zoo.core import products
 from zoo.kinds.base import Signature
 from zoo.model import Model
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 
+@products.for_any_device()
 def export_saved_model(model: Model, export_dir: str | Path) -> Path:
-    """Publishes `model` as `export_dir/<next version>/`, and returns that path."""
+    """Publishes `model` as the next numbered version in `export_dir`, and returns its path."""
     checks.require_finite(model.weights)
     model.check_weights()
     signatures = signatures_of(model)

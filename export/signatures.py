@@ -27,6 +27,7 @@ def trace(signature: Signature) -> tf.types.experimental.ConcreteFunction:
 
 
 def signatures_of(model: Model) -> dict[str, Signature]:
+    """All that `model` serves, by signature name."""
     if isinstance(model, Adversarial):
         return generator_signatures(model)
     assert isinstance(model, Recognizer)

@@ -10,7 +10,7 @@ from zoo.core.files import PARTIAL_PREFIX
 
 
 def publish(export_dir: Path, write: Callable[[Path], None]) -> Path:
-    """Has `write` fill a hidden folder, which then appears whole under the next free number."""
+    """Has `write` fill a hidden folder, which then appears whole in `export_dir` as the next number."""
     if export_dir.is_file() or (export_dir / "saved_model.pb").exists():
         raise InputError(f"`export_dir` must be the folder that holds the versions, and {export_dir} is not.")
     export_dir.mkdir(parents=True, exist_ok=True)

@@ -4,13 +4,14 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
+from zoo.core import products
 from zoo.core.errors import InputError
 
 _LOST_CONTACT = (
@@ -20,12 +21,32 @@ _LOST_CONTACT = (
     tf.errors.UnavailableError,
 )
 
+# Ordinary networks gain speed from TF32, and lose nothing that matters.
+_KEEP_TF32 = ("train d2gan", "train classifier")
+
+
+@contextmanager
+def products_for(command: str) -> Iterator[None]:
+    """Sets the devices up for a command, before its first TensorFlow operation.
+
+    GPU memory grows on demand, and TF32 is off wherever a PBN may run.
+
+    Args:
+        command: As typed, such as "train pbn".
+    """
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    with nullcontext() if command in _KEEP_TF32 and _has_gpus() else products.without_tf32():
+        yield
+
 
 class Workers:
     """The processes that train together, which is usually just this one.
 
     Make it before any other TensorFlow operation, since workers must meet first. Every worker must
     call `any`, `wait` and `require_same` at the same points.
+
+    Args:
+        strategy_name: "auto", "mirrored" or "multi_worker".
     """
 
     def __init__(self, strategy_name: str) -> None:
@@ -37,6 +58,7 @@ class Workers:
         )
 
     def any(self, holds: bool) -> bool:
+        """Whether `holds` is true on any worker."""
         return self._mean(holds) > 0
 
     def wait(self) -> None:
@@ -45,12 +67,14 @@ class Workers:
             self._mean(0)
 
     def require_same(self, value: Any, what: str) -> None:
+        """Refuses workers that differ in `value`, which the message calls `what`."""
         checksum = zlib.crc32(json.dumps(value).encode())
         if self.any(self._mean(checksum) != checksum):
             raise InputError(f"The workers have different {what}.")
 
     @contextmanager
     def lost_contact_explained(self) -> Iterator[None]:
+        """Turns the errors that follow the loss of another worker into one plain message."""
         try:
             yield
         except _LOST_CONTACT as error:
@@ -71,7 +95,11 @@ def _make_strategy(name: str) -> tf.distribute.Strategy:
     """Made once: two strategies in one process would give their collective ops the same keys."""
     if name == "multi_worker":
         _require_cluster()
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        # Left to itself, TensorFlow would join GPUs by a ring over gRPC.
+        ways = tf.distribute.experimental.CommunicationImplementation
+        way = ways.NCCL if _has_gpus() else ways.RING
+        options = tf.distribute.experimental.CommunicationOptions(implementation=way)
+        return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     gpus = tf.config.list_logical_devices("GPU")
     if name == "mirrored" or len(gpus) > 1:
         return tf.distribute.MirroredStrategy(gpus or tf.config.list_logical_devices("CPU"))
@@ -79,9 +107,14 @@ def _make_strategy(name: str) -> tf.distribute.Strategy:
 
 
 def resolve_precision(name: str, model_gains: bool) -> str:
+    """The policy for `name`. "auto" takes bfloat16 if the device has it and the `model_gains`."""
     if name != "auto":
         return name
     return "mixed_bfloat16" if model_gains and _has_bfloat16() else "float32"
+
+
+def _has_gpus() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
 
 
 def _has_bfloat16() -> bool:

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
+# The low 23 bits of each half of a word, which is as many as a float32 can take.
+_MANTISSAS = 0x007FFFFF007FFFFF
 
 
 def _splitmix(state: tf.Tensor, position: tf.Tensor | int) -> tf.Tensor:
@@ -39,41 +41,51 @@ class Keys:
 
     @classmethod
     def from_seeds(cls, seeds: tf.Tensor) -> "Keys":
+        """A key for each of the int64 `seeds`."""
         return cls(_splitmix(tf.bitcast(tf.convert_to_tensor(seeds, tf.int64), tf.uint64), 0))
 
     @classmethod
     def for_rows(cls, seed: int, count: int, start: int = 0) -> "Keys":
+        """Keys for `count` rows of the sample with that `seed`, from row `start`."""
         return cls.from_seeds(row_seeds(seed, count, start))
 
     def fold(self, name: str | int | tf.Tensor) -> "Keys":
-        """Independent keys for a purpose (a string) or a counter (an integer)."""
+        """Independent keys for `name`, which is a purpose (a string) or a counter (an integer)."""
         position = zlib.crc32(name.encode()) if isinstance(name, str) else name
         return Keys(_splitmix(tf.bitwise.invert(self.state), tf.cast(position, tf.int64)))
 
     def uniform(self, shape: Sequence[int] = (), low: float = 0.0, high: float = 1.0) -> tf.Tensor:
-        """float32 [B, *shape]. With the default bounds it is never exactly 0 or 1."""
+        """float32 from `low` to `high`, of `shape` for each row. By default it is never exactly 0 or 1."""
         size = math.prod(shape)
         pairs = (size + 1) // 2
         words = _splitmix(self.state[:, None], tf.range(pairs, dtype=tf.int64))
-        halves = tf.reshape(tf.bitcast(words, tf.int32), [-1, 2 * pairs])[:, :size]
-        unit = (tf.cast(tf.bitwise.bitwise_and(halves, 2**23 - 1), tf.float32) + 0.5) / 2**23
+        halves = tf.bitcast(tf.bitwise.bitwise_and(words, tf.constant(_MANTISSAS, tf.uint64)), tf.int32)
+        # A GPU reshapes and slices int32 in the host's memory, so the cast comes first.
+        unit = (tf.reshape(tf.cast(halves, tf.float32), [-1, 2 * pairs])[:, :size] + 0.5) / 2**23
         return tf.reshape(low + (high - low) * unit, [-1, *shape])
 
     def normal(self, shape: Sequence[int] = ()) -> tf.Tensor:
+        """Standard normal float32, of `shape` for each row."""
         return math.sqrt(2) * tf.math.erfinv(self.uniform(shape, -1.0, 1.0))
 
     def integers(self, count: int, shape: Sequence[int] = ()) -> tf.Tensor:
-        return tf.minimum(tf.cast(self.uniform(shape, 0, count), tf.int32), count - 1)
+        """int32 from 0 to below `count`, of `shape` for each row.
+
+        Cast them before any arithmetic, since a GPU leaves that on int32 to the host.
+        """
+        return tf.cast(tf.minimum(self.uniform(shape, 0, count), count - 1), tf.int32)
 
     def chance(self, probability: float, shape: Sequence[int] = ()) -> tf.Tensor:
+        """Booleans that are true with that `probability`, of `shape` for each row."""
         return self.uniform(shape) < probability
 
     def dropout(self, x: tf.Tensor, rate: float) -> tf.Tensor:
+        """`x` with a share `rate` of its elements zeroed, and the others scaled to keep the mean."""
         if not rate:
             return x
         return x * tf.cast(self.chance(1 - rate, x.shape[1:]), x.dtype) / (1 - rate)
 
 
 def row_seeds(seed: int, count: int, start: int = 0) -> tf.Tensor:
-    """Row i of a sample with seed S has the seed S·2³² + i."""
+    """The seeds of `count` rows from row `start`. Row i has `seed`·2³² + i."""
     return tf.range(start, start + count, dtype=tf.int64) + tf.constant(seed * 2**32, tf.int64)

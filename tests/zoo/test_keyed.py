@@ -35,3 +35,15 @@ def test_xla_draws_the_same_numbers():
 
     seeds = row_seeds(7, 4)
     np.testing.assert_array_equal(tf.function(draw, jit_compile=True)(seeds), draw(seeds))
+
+
+def test_draws_are_the_low_23_bits_of_each_half_word():
+    keys, words = Keys.from_seeds([7]), []
+    for position in (1, 2):
+        x = (int(keys.state[0]) + position * 0x9E3779B97F4A7C15) % 2**64
+        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+            x = (x ^ x >> shift) * factor % 2**64
+        words += [x, x >> 32]
+    expected = (np.array([word % 2**23 for word in words[:3]]) + 0.5) / 2**23
+    np.testing.assert_array_equal(keys.uniform([3])[0], expected)
+    np.testing.assert_array_equal(keys.integers(10, [3])[0], (10 * expected).astype(int))

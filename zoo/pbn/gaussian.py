@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from zoo.core.products import matmul
 from zoo.pbn.priors import GAUSSIAN
 
 
@@ -21,17 +22,17 @@ class GaussianImage:
         self.half_log_det = tf.where(full_rank, half_log_det(cholesky), float("nan"))
 
     def solve(self, z: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """For each row: its log-density, the saddle point h = gram⁻¹z, and whether they are finite."""
+        """For each row of `z`: its log-density, the saddle point gram⁻¹z, and whether they are finite."""
 
         @tf.custom_gradient
         def closed_form(_: tf.Tensor, z: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
-            white = tf.matmul(z, self.whitener, transpose_b=True)
-            h = white @ self.whitener
+            white = matmul(z, self.whitener, transpose_b=True)
+            h = matmul(white, self.whitener)
 
             def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
                 weighted = upstream[:, None] * h
-                inverse = tf.matmul(self.whitener, self.whitener, transpose_a=True)
-                twice_by_gram = tf.matmul(h, weighted, transpose_a=True) - tf.reduce_sum(upstream) * inverse
+                inverse = matmul(self.whitener, self.whitener, transpose_a=True)
+                twice_by_gram = matmul(h, weighted, transpose_a=True) - tf.reduce_sum(upstream) * inverse
                 return twice_by_gram / 2, -weighted
 
             return (tf.reduce_sum(GAUSSIAN.log_prob(white), axis=1) - self.half_log_det, h), gradient
@@ -41,18 +42,20 @@ class GaussianImage:
 
 
 def gram_of(w: tf.Tensor) -> tf.Tensor:
-    """W'W. The gradient that comes back to it is symmetric, which saves one of two products."""
+    """W'W for `w`. The gradient that comes back is symmetric, which saves one of two products."""
 
     @tf.custom_gradient
     def product(w: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        return tf.matmul(w, w, transpose_a=True), lambda upstream: w @ (2 * upstream)
+        return matmul(w, w, transpose_a=True), lambda upstream: matmul(w, 2 * upstream)
 
     return product(w)
 
 
 def half_log_det(cholesky: tf.Tensor) -> tf.Tensor:
+    """Half the log-determinant of each matrix that has this `cholesky` factor."""
     return tf.reduce_sum(tf.math.log(tf.linalg.diag_part(cholesky)), axis=-1)
 
 
 def invert_triangle(lower: tf.Tensor) -> tf.Tensor:
+    """The inverse of each `lower` triangular matrix."""
     return tf.linalg.triangular_solve(lower, tf.eye(lower.shape[-1], dtype=lower.dtype))

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from zoo.core.errors import InputError
 from zoo.core.frozen import once_if_frozen
+from zoo.core.products import matmul
 from zoo.core.settings import choice
 from zoo.keyed import Keys
 from zoo.pbn import activations, manifold, priors, saddle
@@ -19,7 +20,11 @@ from zoo.pbn.references import REFERENCES, REFERENCES_FOR
 
 @keras.saving.register_keras_serializable("zoo")
 class SaddlePoint(keras.layers.Layer):
-    """(w [N, M], z [B, M]) -> (log p0(z) [B], converged [B]), with an implicit gradient."""
+    """(w [N, M], z [B, M]) -> (log p0(z) [B], converged [B]), with an implicit gradient.
+
+    Args:
+        prior: "gaussian", "truncated_gaussian" or "uniform".
+    """
 
     def __init__(self, prior: str, **kwargs: Any) -> None:
         super().__init__(**{"dtype": keras.config.floatx(), **kwargs})
@@ -50,6 +55,8 @@ class Projection(keras.layers.Layer):
     `prior` is the density assumed for the input, so its range must be the input's. `reference` says
     how that prior is fitted to the input: "standard", "scaled" or "fitted". Called with
     `likelihood=True`, the layer returns (output, its term of the log-likelihood, converged).
+
+    `activation` is one of `zoo.pbn.activations.ACTIVATIONS`.
     """
 
     def __init__(
@@ -67,6 +74,7 @@ class Projection(keras.layers.Layer):
         self.saddle_point = SaddlePoint(prior, dtype=self.dtype)
 
     def kernel_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of the kernel, for examples of `input_shape`."""
         raise NotImplementedError
 
     def matrix(self) -> tf.Tensor:
@@ -74,11 +82,12 @@ class Projection(keras.layers.Layer):
         raise NotImplementedError
 
     def gram(self, w: tf.Tensor) -> tf.Tensor:
-        """The covariance of z under a Gaussian reference."""
+        """The covariance of z under a Gaussian reference, for the matrix `w`."""
         return gram_of(self.reference.transform_weights(w))
 
     def pre_activation(self, x: tf.Tensor) -> tf.Tensor:
-        return self._add_bias(tf.reshape(x, [-1, self.inputs_size]) @ self.matrix())
+        """W'x + b for the batch `x`."""
+        return self._add_bias(matmul(tf.reshape(x, [-1, self.inputs_size]), self.matrix()))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.in_shape = tuple(input_shape[1:])
@@ -106,7 +115,7 @@ class Projection(keras.layers.Layer):
         valid = self.prior.contains(flat)
         # A row out of range goes on as a harmless one, or its NaN would reach every gradient.
         flat = tf.where(valid[:, None], flat, 0.5)
-        z, u = flat @ w, self.reference.to_standard(flat)
+        z, u = matmul(flat, w), self.reference.to_standard(flat)
         output, log_slope = self.activation.forward(self._add_bias(z))
         log_prob_z, converged = self._log_density(w, z, u)
         log_prob_x = tf.reduce_sum(self.prior.log_prob(u), axis=1) - self.reference.log_det()
@@ -120,7 +129,7 @@ class Projection(keras.layers.Layer):
             # A frozen block runs outside the graph that `w` belongs to.
             w = self.matrix() if tf.executing_eagerly() else w
             image, centre = GaussianImage(self.gram(w)), self.reference.centre()
-            mean = 0 if centre is None else centre @ w
+            mean = 0 if centre is None else matmul(centre, w)
         log_density, _, converged = image.solve(z - mean)
         return log_density, converged
 
@@ -137,7 +146,9 @@ class Projection(keras.layers.Layer):
         """
         w, centre = tf.cast(self.matrix(), a.dtype), self.reference.centre()
         z = tf.reshape(a, [-1, *self.out_shape]) - tf.cast(self.bias, a.dtype)
-        z = tf.reshape(z, [-1, self.outputs_size]) - (0 if centre is None else tf.cast(centre, a.dtype) @ w)
+        z = tf.reshape(z, [-1, self.outputs_size]) - (
+            0 if centre is None else matmul(tf.cast(centre, a.dtype), w)
+        )
         w = self.reference.transform_weights(w)
         if slack:
             w, z = manifold.loosen(w, z, self.prior, slack)
@@ -149,6 +160,7 @@ class Projection(keras.layers.Layer):
         return tf.reshape(x, [-1, *self.in_shape]), found
 
     def check_rank(self) -> None:
+        """Raises an `InputError` if the weights leave the likelihood undefined."""
         w = self.matrix().numpy()
         if not np.isfinite(w).all():
             raise InputError(f"The weights of layer {self.name} are not finite.")
@@ -178,7 +190,12 @@ class Projection(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("zoo")
 class Dense(Projection):
-    """A fully connected layer. It flattens its input."""
+    """A fully connected layer. It flattens its input.
+
+    Args:
+        units: How many outputs, which must be fewer than the inputs.
+        activation: As for `Projection`, which also takes `prior` and `reference`.
+    """
 
     def __init__(self, units: int, activation: str = "linear", **kwargs: Any) -> None:
         super().__init__(activation, **kwargs)
@@ -203,6 +220,12 @@ class Conv(Projection):
 
     Whatever follows those axes in the input is its channels, so a spectrogram [frames, bands] can be
     convolved along time alone, or along both axes.
+
+    Args:
+        filters: How many output channels.
+        kernel_size: Its extent along each convolved axis.
+        strides: Its step along each of them.
+        activation: As for `Projection`, which also takes `prior` and `reference`.
     """
 
     def __init__(
@@ -241,7 +264,7 @@ class Conv(Projection):
             return super().gram(w)
         places, size = self.out_shape[0], self.outputs_size // self.out_shape[0]
         first = tf.slice(w, [0, 0], [-1, size])
-        below = tf.reshape(tf.matmul(w, first, transpose_a=True), [places, size, size])
+        below = tf.reshape(matmul(w, first, transpose_a=True), [places, size, size])
         blocks = tf.concat([below, tf.linalg.matrix_transpose(below)], 0)
         distance = np.subtract.outer(range(places), range(places))
         by_pair = tf.gather(blocks, np.where(distance >= 0, distance, places - distance))

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from zoo.core.products import matmul
 from zoo.keyed import Keys
 from zoo.pbn import priors, saddle
 from zoo.pbn.gaussian import invert_triangle
@@ -13,23 +14,30 @@ _STRIDE = 3.0
 
 
 def centroid(w: tf.Tensor, z: tf.Tensor, prior: Prior) -> tuple[tf.Tensor, tf.Tensor]:
-    """The conditional mean λ(Wh), and whether the set has any point in the prior's range."""
+    """The conditional mean λ(Wh) for `w` and `z`, and whether the set has any point in `prior`'s range."""
     k, found = _tilted(w, z, prior)
     return k.mean, found
 
 
 def draw(w: tf.Tensor, z: tf.Tensor, prior: Prior, keys: Keys) -> tuple[tf.Tensor, tf.Tensor]:
-    """A random point of the set, with density proportional to the prior, and the same status."""
+    """A point of the set for `w` and `z`, drawn by `keys` in proportion to `prior`, and the same status."""
     if prior is priors.GAUSSIAN:
         free = tf.cast(keys.normal([w.shape[0]]), w.dtype)
-        correction, found = centroid(w, z - free @ w, prior)
+        correction, found = centroid(w, z - matmul(free, w), prior)
         return free + correction, found
     k, found = _tilted(w, z, prior)
     return _metropolis(w, k, prior, keys), found
 
 
 def loosen(w: tf.Tensor, z: tf.Tensor, prior: Prior, slack: float) -> tuple[tf.Tensor, tf.Tensor]:
-    """Gives each output one more input of its own, which takes up what the real ones can't reach."""
+    """Gives each output one more input of its own, which takes up what the real ones can't reach.
+
+    Args:
+        w: The layer's matrix.
+        z: Its outputs.
+        prior: Of each input.
+        slack: The new input's weight, as a share of its column's norm.
+    """
     reach = slack * tf.norm(w, axis=0)
     return tf.concat([w, tf.linalg.diag(reach)], 0), z + reach * prior.cumulants(tf.zeros_like(reach)).mean
 
@@ -37,7 +45,7 @@ def loosen(w: tf.Tensor, z: tf.Tensor, prior: Prior, slack: float) -> tuple[tf.T
 def _tilted(w: tf.Tensor, z: tf.Tensor, prior: Prior) -> tuple[priors.Cumulants, tf.Tensor]:
     solution = saddle.solve(w, z, prior)
     h = tf.where(solution.converged[:, None], solution.h, 0)
-    return prior.cumulants(tf.matmul(h, w, transpose_b=True)), solution.converged
+    return prior.cumulants(matmul(h, w, transpose_b=True)), solution.converged
 
 
 def _metropolis(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys) -> tf.Tensor:
@@ -49,14 +57,14 @@ def _metropolis(w: tf.Tensor, tilted: priors.Cumulants, prior: Prior, keys: Keys
     grow, and a seed would give another sample in another batch.
     """
     size, variance = w.shape[0], tilted.variance
-    hessian = (variance[:, None, :] * tf.transpose(w)) @ w
+    hessian = matmul(variance[:, None, :] * tf.transpose(w), w)
     whitener = invert_triangle(tf.linalg.cholesky(hessian))
-    inverse = tf.matmul(whitener, whitener, transpose_a=True)
+    inverse = matmul(whitener, whitener, transpose_a=True)
 
     def move(count: tf.Tensor, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         element = count % size
-        shift = variance[:, element, None] * tf.linalg.matvec(inverse, w[element])
-        compensation = tf.matmul(shift, w, transpose_b=True)
+        shift = variance[:, element, None] * matmul(inverse, w[element, :, None])[..., 0]
+        compensation = matmul(shift, w, transpose_b=True)
         line = variance * (tf.one_hot(element, size, dtype=x.dtype) - compensation)
         height, place = tf.unstack(tf.cast(keys.fold(count).uniform([2]), x.dtype), axis=1)
         new = x + (_STRIDE * (2 * place - 1) * tf.math.rsqrt(line[:, element]))[:, None] * line

@@ -20,6 +20,8 @@ _TINY = 1e-12
 
 
 class Cumulants(NamedTuple):
+    """K and its first three derivatives, for each element."""
+
     value: tf.Tensor
     mean: tf.Tensor
     variance: tf.Tensor
@@ -38,18 +40,19 @@ class Prior(ABC):
     high = math.inf
 
     @abstractmethod
-    def log_prob(self, x: tf.Tensor) -> tf.Tensor: ...
+    def log_prob(self, x: tf.Tensor) -> tf.Tensor:
+        """The log-density of each element of `x`, which must be in range."""
 
     @abstractmethod
     def cumulants(self, a: tf.Tensor) -> Cumulants:
-        """K and its first three derivatives. These values are not for automatic differentiation."""
+        """K and its first three derivatives at `a`. They are not for automatic differentiation."""
 
     @abstractmethod
     def rough_tilt(self, x: tf.Tensor) -> tf.Tensor:
-        """An approximate λ⁻¹(x) that is right at both ends of the range."""
+        """An approximate λ⁻¹(`x`) that is right at both ends of the range."""
 
     def tilt(self, x: tf.Tensor) -> tf.Tensor:
-        """λ⁻¹(x), by Newton's method."""
+        """λ⁻¹(`x`), by Newton's method."""
         a = self.rough_tilt(x)
         for _ in range(6):
             k = self.cumulants(a)
@@ -57,11 +60,13 @@ class Prior(ABC):
         return a
 
     def contains(self, x: tf.Tensor) -> tf.Tensor:
-        """The edges count, since a saturated activation rounds to them."""
+        """Whether each row of `x` is in range. Edges count, since a saturated activation rounds to them."""
         return tf.reduce_all((x >= self.low) & (x <= self.high) & tf.math.is_finite(x), axis=-1)
 
 
 class Gaussian(Prior):
+    """K(a) = a²/2, and λ(a) = a."""
+
     name = "gaussian"
 
     def log_prob(self, x: tf.Tensor) -> tf.Tensor:
@@ -164,4 +169,5 @@ _PRIORS = {prior.name: prior for prior in (GAUSSIAN, TRUNCATED_GAUSSIAN, UNIFORM
 
 
 def get(name: str) -> Prior:
+    """The prior of that `name`."""
     return _PRIORS[choice("prior", name, _PRIORS)]

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.core import replicas
+from zoo.core.products import matmul
 
 _SHRINKAGES = np.geomspace(1e-4, 1, 17)
 # The share of the mean variance that a tracked covariance keeps in every direction.
@@ -21,19 +22,22 @@ _ROWS_PER_ELEMENT = 40
 
 
 class Standard(keras.layers.Layer):
-    """The prior as it is, which is the paper's choice. All methods take flat rows [B, N]."""
+    """The prior as it is, which is the paper's choice. All methods take flat rows [B, `size`]."""
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.built = True
 
     def to_standard(self, x: tf.Tensor) -> tf.Tensor:
+        """u, for the rows `x`."""
         return x
 
     def from_standard(self, u: tf.Tensor) -> tf.Tensor:
+        """x, for the rows `u`."""
         return u
 
     def transform_weights(self, w: tf.Tensor) -> tf.Tensor:
+        """L'W, for the matrix `w`."""
         return w
 
     def centre(self) -> tf.Tensor | None:
@@ -41,14 +45,15 @@ class Standard(keras.layers.Layer):
         return None
 
     def log_det(self) -> tf.Tensor | float:
+        """log |det L|."""
         return 0.0
 
     def adapt(self, x: np.ndarray, held_out: np.ndarray) -> None:
-        """Fits the reference to the rows of `x`. A mask marks those that may be used to check."""
+        """Fits the reference to the rows of `x`. The mask `held_out` marks those to check it on."""
 
 
 class Scaled(Standard):
-    """A learned scale for each element."""
+    """A learned scale for each of `size` elements."""
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(size, **kwargs)
@@ -75,7 +80,7 @@ class Scaled(Standard):
 
 
 class Fitted(Standard):
-    """The Gaussian N(μ, LL') of the layer's input, with a full covariance."""
+    """The Gaussian N(μ, LL') of the layer's `size` inputs, with a full covariance."""
 
     def __init__(self, size: int, **kwargs: Any) -> None:
         super().__init__(size, **kwargs)
@@ -87,11 +92,11 @@ class Fitted(Standard):
         return tf.transpose(tf.linalg.triangular_solve(tf.cast(self.root, x.dtype), centred))
 
     def from_standard(self, u: tf.Tensor) -> tf.Tensor:
-        stretched = tf.matmul(u, tf.cast(self.root, u.dtype), transpose_b=True)
+        stretched = matmul(u, tf.cast(self.root, u.dtype), transpose_b=True)
         return stretched + tf.cast(self.mean, u.dtype)
 
     def transform_weights(self, w: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(tf.cast(self.root, w.dtype), w, transpose_a=True)
+        return matmul(tf.cast(self.root, w.dtype), w, transpose_a=True)
 
     def centre(self) -> tf.Tensor:
         return self.mean[None]
@@ -114,15 +119,15 @@ class Fitted(Standard):
         self.mean.assign(x.mean(axis=0))
 
     def track(self, x: tf.Tensor, now: tf.Tensor) -> None:
-        """Moves towards the moments of the global batch, to follow the layers below as they learn."""
+        """If `now`, moves towards the moments of the global batch `x`, to follow the layers below."""
         centred = replicas.gather(x) - self.mean
         rows = tf.cast(tf.shape(centred)[0], x.dtype)
         rate = tf.minimum(rows / (_ROWS_PER_ELEMENT * x.shape[1]), 0.05)
 
         def moved() -> tuple[tf.Tensor, tf.Tensor]:
-            seen = tf.matmul(centred, centred, transpose_a=True) / rows
+            seen = matmul(centred, centred, transpose_a=True) / rows
             seen += _RIDGE * tf.reduce_mean(centred**2) * tf.eye(x.shape[1], dtype=x.dtype)
-            covariance = (1 - rate) * tf.matmul(self.root, self.root, transpose_b=True) + rate * seen
+            covariance = (1 - rate) * matmul(self.root, self.root, transpose_b=True) + rate * seen
             return self.mean + rate * tf.reduce_mean(centred, 0), tf.linalg.cholesky(covariance)
 
         mean, root = tf.cond(now, moved, lambda: (tf.identity(self.mean), tf.identity(self.root)))

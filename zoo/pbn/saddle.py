@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from zoo.core.products import matmul
 from zoo.pbn import priors
 from zoo.pbn.gaussian import GaussianImage, gram_of, half_log_det, invert_triangle
 from zoo.pbn.priors import LOG_2PI, Prior
@@ -29,7 +30,7 @@ class Solution(NamedTuple):
 
 
 def log_density(w: tf.Tensor, z: tf.Tensor, prior: str) -> tf.Tensor:
-    """log p0(z) [B] for `w` [N, M] and `z` [B, M], differentiable in both.
+    """log p0(z) [B] under the named `prior`, for `w` [N, M] and `z` [B, M], differentiable in both.
 
     A row is NaN where no x in the prior's range gives that z. `solve` reports this as a status.
     """
@@ -38,7 +39,7 @@ def log_density(w: tf.Tensor, z: tf.Tensor, prior: str) -> tf.Tensor:
 
 
 def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) -> Solution:
-    """Finds the saddle point of each row. Knowing an `x` that gave `z` saves iterations."""
+    """The saddle point of each row of `z`, for `w` and `prior`. An `x` that gave `z` saves iterations."""
     if prior is priors.GAUSSIAN:
         return Solution(*GaussianImage(gram_of(w)).solve(z))
 
@@ -79,20 +80,20 @@ class _Rows:
     def hessian(self, d: tf.Tensor) -> tf.Tensor:
         """W' diag(d) W for each row of `d`."""
         if self.table is None:
-            return (d[:, None, :] * tf.transpose(self.w)) @ self.w
-        return tf.reshape(d @ self.table, [-1, self.m, self.m])
+            return matmul(d[:, None, :] * tf.transpose(self.w), self.w)
+        return tf.reshape(matmul(d, self.table), [-1, self.m, self.m])
 
     def quadratic_forms(self, matrices: tf.Tensor) -> tf.Tensor:
         """w_i' A w_i for each matrix A, [B, N]."""
         if self.table is None:
-            return tf.reduce_sum((self.w @ matrices) * self.w, axis=-1)
-        return tf.matmul(tf.reshape(matrices, [-1, self.m**2]), self.table, transpose_b=True)
+            return tf.reduce_sum(matmul(self.w, matrices) * self.w, axis=-1)
+        return matmul(tf.reshape(matrices, [-1, self.m**2]), self.table, transpose_b=True)
 
     def weighted_products(self, d: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
         """Σ diag(d) W A over the batch, [N, M]."""
         if self.table is None:
-            return tf.reduce_sum(d[:, :, None] * (self.w @ matrices), axis=0)
-        summed = tf.matmul(d, tf.reshape(matrices, [-1, self.m**2]), transpose_a=True)
+            return tf.reduce_sum(d[:, :, None] * matmul(self.w, matrices), axis=0)
+        summed = matmul(d, tf.reshape(matrices, [-1, self.m**2]), transpose_a=True)
         return tf.reduce_sum(tf.reshape(summed, [-1, self.m, self.m]) * self.w[:, None, :], axis=-1)
 
 
@@ -118,7 +119,7 @@ def _first_guess(rows: _Rows, x: tf.Tensor, prior: Prior) -> tf.Tensor:
     a = prior.rough_tilt(x)
     k = prior.cumulants(a)
     cholesky = tf.linalg.cholesky(rows.hessian(k.variance))
-    h = _solve_with(cholesky, (k.variance * a + x - k.mean) @ rows.w)
+    h = _solve_with(cholesky, matmul(k.variance * a + x - k.mean, rows.w))
     return tf.where(tf.reduce_all(tf.math.is_finite(h), axis=1, keepdims=True), h, 0)
 
 
@@ -126,9 +127,9 @@ def _newton(rows: _Rows, z: tf.Tensor, prior: Prior, start: tf.Tensor) -> _Point
     """Minimises the convex Σ K(Wh) − h·z. Each row shortens its own steps and stops by itself."""
 
     def visit(h: tf.Tensor) -> _Point:
-        k = prior.cumulants(tf.matmul(h, rows.w, transpose_b=True))
+        k = prior.cumulants(matmul(h, rows.w, transpose_b=True))
         cholesky = tf.linalg.cholesky(rows.hessian(k.variance))
-        residual = z - k.mean @ rows.w
+        residual = z - matmul(k.mean, rows.w)
         step = _solve_with(cholesky, residual)
         objective = tf.reduce_sum(k.value, axis=1) - tf.reduce_sum(h * z, axis=1)
         return _Point(h, objective, cholesky, step, tf.reduce_sum(residual * step, axis=1))
@@ -170,14 +171,14 @@ def _gradient(
         ∂/∂W = (m + u − d∘Wv) h' − m v' − diag(d) W H⁻¹
     """
     w, weight = rows.w, upstream[:, None]
-    _, m, d, e = prior.cumulants(tf.matmul(h, w, transpose_b=True))
+    _, m, d, e = prior.cumulants(matmul(h, w, transpose_b=True))
     whitener = invert_triangle(cholesky)
-    inverse = tf.matmul(whitener, whitener, transpose_a=True)
+    inverse = matmul(whitener, whitener, transpose_a=True)
     u = -e * rows.quadratic_forms(inverse) / 2
-    v = tf.reduce_sum(inverse * (u @ w)[:, None, :], axis=-1)
+    v = tf.reduce_sum(inverse * matmul(u, w)[:, None, :], axis=-1)
     by_w = (
-        tf.matmul(m + u - d * tf.matmul(v, w, transpose_b=True), weight * h, transpose_a=True)
-        - tf.matmul(m, weight * v, transpose_a=True)
+        matmul(m + u - d * matmul(v, w, transpose_b=True), weight * h, transpose_a=True)
+        - matmul(m, weight * v, transpose_a=True)
         - rows.weighted_products(weight * d, inverse)
     )
     return by_w, weight * (v - h)

@@ -3,6 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
+from zoo.core.products import matmul
+
 WINDOW_SECONDS = 0.048
 HOP_SECONDS = 0.016
 BANDS = 20
@@ -16,11 +18,12 @@ _BINS = round(WINDOW_SECONDS * NATIVE_RATE) // 2 + 1
 
 
 def frames_for(seconds: float) -> int:
+    """How many frames span that many `seconds`."""
     return round(seconds / HOP_SECONDS)
 
 
 def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
-    """Power per frame and band, [B, T, 20], of `waveform` [B, samples, channels].
+    """Power per frame and band, [B, T, 20], of `waveform` [B, samples, channels] at `rate` hertz.
 
     The sound is taken to have silence on both sides, so trailing zeros change nothing.
     """
@@ -33,11 +36,11 @@ def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
     # Powers are averaged, not samples: channels in opposite phase would cancel.
     power = tf.reduce_mean(tf.math.real(spectrum) ** 2 + tf.math.imag(spectrum) ** 2, axis=1)
     mel = tf.signal.linear_to_mel_weight_matrix(BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2)
-    return tf.matmul(power, mel[: tf.shape(power)[-1]])
+    return matmul(power, mel[: tf.shape(power)[-1]])
 
 
 def relative_log(power: tf.Tensor) -> tf.Tensor:
-    """log(power / loudest power + FLOOR), so values lie between log(FLOOR) and about 0."""
+    """log(`power` / loudest power + FLOOR), so values lie between log(FLOOR) and about 0."""
     loudest = tf.reduce_max(power, axis=[1, 2], keepdims=True)
     return tf.math.log(power / tf.maximum(loudest, 1e-30) + FLOOR)
 
@@ -55,7 +58,7 @@ def loudest_stretch(power: tf.Tensor, frames: int) -> tf.Tensor:
 
 
 def overflows(samples: np.ndarray, rate: int, frames: int) -> bool:
-    """Whether a fifth or more of the speech in `samples` lies outside any stretch of `frames` hops."""
+    """Whether a fifth of the speech in `samples`, at `rate`, lies outside any stretch of `frames` hops."""
     hop = round(HOP_SECONDS * rate)
     hops = len(samples) // hop
     if hops <= frames:
