@@ -37,6 +37,7 @@ def run_in_cpp():
         return dict(zip(keys, reply, strict=True))
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        run.pid = process.pid
         yield run
 
 

@@ -18,6 +18,7 @@ from tests.export.shelf import (
     inputs_for,
 )
 from tests.zoo.data import media
+from tests.zoo.kinds.specimens import batched_by_a_server
 
 
 def assert_same(found, expected):
@@ -106,16 +107,14 @@ def test_pixels_out_of_range_do_not_converge(shelf, serve):
     assert outputs["converged"].tolist() == [True, False] and not outputs["in_set"][1]
 
 
-def test_zeros_that_batching_pads_a_waveform_with_change_nothing(serve):
-    word = media.word()[None]
-    plain, padded = (
-        serve(SPEECH_PBN, "from_waveform", x) for x in (word, np.pad(word, [(0, 0), (0, 30_001)]))
-    )
-    for key in plain:
-        assert_same(padded[key], plain[key])
+def test_an_answer_does_not_depend_on_the_requests_that_it_is_batched_with(serve):
+    trimmed = media.word()[None, 2000:5000]
+    alone = serve(SPEECH_PBN, "from_waveform", trimmed)
+    batched = serve(SPEECH_PBN, "from_waveform", batched_by_a_server([media.word(250, 1)[None], trimmed]))
+    for key in alone:
+        assert_same(batched[key][1:], alone[key])
 
 
-def test_an_empty_waveform_is_silence(serve):
+def test_an_empty_waveform_has_no_answer_and_silence_has_one(serve):
     empty, silent = (serve(SPEECH_PBN, "from_waveform", np.zeros((2, n), np.float32)) for n in (0, 16_000))
-    for key in silent:
-        assert_same(empty[key], silent[key])
+    assert not empty["converged"].any() and silent["converged"].all()

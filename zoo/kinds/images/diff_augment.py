@@ -13,7 +13,7 @@ _PER_IMAGE = [1, 1, 1]
 
 
 def diff_augment(images: tf.Tensor, keys: Keys) -> tf.Tensor:
-    """Colour, translation and cutout, on images [B, H, W, C] that run from −1 to 1."""
+    """Colour, translation and cutout, drawn from `keys`, on `images` [B, H, W, C] from −1 to 1."""
     images += keys.fold("brightness").uniform(_PER_IMAGE, -0.5, 0.5)
     grey = tf.reduce_mean(images, axis=3, keepdims=True)
     images = grey + (images - grey) * keys.fold("saturation").uniform(_PER_IMAGE, 0, 2)

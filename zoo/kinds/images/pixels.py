@@ -15,16 +15,19 @@ from zoo.kinds.files import FilePreprocessor, traced
 from zoo.kinds.images import decoding, serving
 from zoo.kinds.images.arrays import PixelArrays
 
-# Drawings and scans with a clear background mostly have dark ink, which black would swallow.
-BACKGROUND = 255.0
 LUMA = (0.299, 0.587, 0.114)
+# Ink that nowhere darkens white by this share of the range is too pale to be meant for white.
+_PALE = 1 / 3
+# A picture that covers more than this share has its own background, and only its edges are clear.
+_MOST_INK = 0.75
 
 
 @keras.saving.register_keras_serializable("zoo")
 class Pixels(FilePreprocessor, PixelArrays):
     """uint8 [B, H, W, C] of any size -> uint8 [B, height, width, channels].
 
-    C is 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGBA). Transparent parts become white.
+    C is 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGBA). Transparent parts become white, or black
+    where the ink is so pale that white would swallow it.
 
     Args:
         height: The rows of pixels that the model takes.
@@ -43,12 +46,19 @@ class Pixels(FilePreprocessor, PixelArrays):
         self.height, self.width, self.channels = self.example_shape
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
-        opaque = _on_background(tf.cast(self._crop_to_aspect(images), tf.float32))
-        resized = tf.image.resize(opaque, (self.height, self.width), antialias=True)
+        images = self._crop_to_aspect(images if images.dtype == tf.uint8 else self.quantize(images))
+        has_alpha = tf.shape(images)[-1] % 2 == 0
+        resized = tf.cond(
+            has_alpha, lambda: self._scaled(_on_background(images)), lambda: self._scaled(images)
+        )
         pixels = resized + tf.zeros(3)  # Grey broadcasts to RGB.
         if self.channels == 1:
             pixels = tf.reduce_sum(pixels * LUMA, axis=-1, keepdims=True)
         return tf.ensure_shape(self.quantize(pixels), [None, *self.example_shape])
+
+    def _scaled(self, images: tf.Tensor) -> tf.Tensor:
+        """uint8 goes in as it is, since a photograph in floats takes four times the memory."""
+        return tf.image.resize(images, (self.height, self.width), antialias=True)
 
     def _crop_to_aspect(self, images: tf.Tensor) -> tf.Tensor:
         height, width = tf.shape(images)[1], tf.shape(images)[2]
@@ -116,8 +126,18 @@ def _is_one_image(shape: tuple[int, ...]) -> bool:
 
 
 def _on_background(images: tf.Tensor) -> tf.Tensor:
-    def composite() -> tf.Tensor:
-        return BACKGROUND + (images[..., :-1] - BACKGROUND) * (images[..., -1:] / 255)
+    colour, alpha = images[..., :-1], images[..., -1:]
 
-    has_alpha = tf.shape(images)[-1] % 2 == 0
-    return tf.cond(has_alpha, composite, lambda: images)
+    def contrast(difference: tf.Tensor) -> tf.Tensor:
+        """The most that the ink changes a background from which it has this `difference`, from 0 to 1."""
+        shown = tf.reduce_max(
+            tf.cast(difference, tf.uint16) * tf.cast(alpha, tf.uint16), [1, 2], keepdims=True
+        )
+        return tf.reduce_sum(tf.cast(shown, tf.float32) / 255**2 * LUMA, axis=-1, keepdims=True)
+
+    on_black, on_white = contrast(colour), contrast(tf.bitwise.invert(colour))
+    opacity = tf.cast(alpha, tf.float32) / 255
+    covered = tf.reduce_mean(opacity, axis=[1, 2], keepdims=True)
+    swallowed = (on_white < _PALE) & (on_black > 2 * on_white) & (covered < _MOST_INK)
+    background = tf.where(swallowed, 0.0, 255.0)
+    return background + (tf.cast(colour, tf.float32) - background) * opacity
