@@ -81,8 +81,8 @@ def _classifier(model: Classifier) -> keras.Model:
 def _clone(network: keras.Model) -> keras.Model:
     def as_plain(config: dict[str, Any]) -> dict[str, Any]:
         name = config.get("registered_name") or ""
-        # This one differs from Keras's only in how it computes its gradient.
-        if name == "zoo>Conv2DTranspose":
+        # These differ from Keras's only in how they train.
+        if name in ("zoo>Conv2DTranspose", "zoo>BatchNormalization"):
             return config | {"module": "keras.layers", "registered_name": None}
         if name.startswith("zoo>"):
             raise InputError(

@@ -8,6 +8,7 @@ from functools import partial
 import keras
 from keras import layers
 
+from zoo.core.batch_norm import BatchNormalization
 from zoo.d2gan.convolution import Conv2D, Conv2DTranspose
 
 LEAK = 0.2
@@ -211,4 +212,4 @@ def _normal(deviation: float) -> keras.Initializer:
 
 
 def _batch_norm() -> keras.Layer:
-    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, synchronized=True)
+    return BatchNormalization(momentum=0.9, epsilon=1e-5, synchronized=True)
