@@ -1,5 +1,6 @@
 """A CSV or TSV file, as people and spreadsheets save it, read into cells of text."""
 
+import contextlib
 import csv
 import itertools
 import logging
@@ -49,7 +50,9 @@ def read_cells(path: str | Path) -> "pd.DataFrame":
             head = list(itertools.islice(rows, _HEAD_ROWS))
             start = _header_position(head, path)
             names = _names(head[start], path)
-            cells = _frame(itertools.chain(head[start + 1 :], rows), names, path)
+            # A row of dashes below the header is a rule, or says that the columns have no units.
+            ruled = names[1:] and head[start + 1 :] and not "".join(head[start + 1][1]).strip("-= ")
+            cells = _frame(itertools.chain(head[start + 1 + bool(ruled) :], rows), names, path)
     except UnicodeDecodeError:
         raise InputError(f'{path} is not text in the UTF-8 encoding. Save it as "CSV UTF-8".') from None
     except OSError as error:
@@ -78,11 +81,10 @@ def _separator(lines: list[str]) -> str:
     """The one that gives the most rows the same number of cells."""
 
     def agreement(separator: str) -> int:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            widths = Counter(map(len, filter(None, rows)))
-        except csv.Error:
-            return 0
+        widths: Counter[int] = Counter()
+        # Rows count up to the first one whose quotes make no sense with this separator.
+        with contextlib.suppress(InputError):
+            widths.update(len(cells) for _, cells in _rows(lines, separator, ""))
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
         return count if width > 1 else 0
 
@@ -156,7 +158,8 @@ def _frame(rows: Iterator[_Row], names: list[str], path: str | Path) -> "pd.Data
         text = pc.utf8_trim_whitespace(pa.array(flat, pa.large_string()))
         pieces.append([text.take(np.arange(place, len(text), width)) for place in range(width)])
     columns = [pa.chunked_array([p[place] for p in pieces], pa.large_string()) for place in range(width)]
-    frame = pa.table(columns, names).to_pandas().set_axis(pd.Index(np.array(lines, int), name="line"))
+    frame = pa.table(columns, names).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow", np.nan))
+    frame.index = pd.Index(np.array(lines, int), name="line")
     spacers = [name for name in names if name.startswith("Unnamed: ") and (frame[name] == "").all()]
     return frame.drop(columns=spacers)
 
