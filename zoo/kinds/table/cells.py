@@ -18,7 +18,13 @@ TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n")
 MISSING_NUMBER = (*MISSING, "none", "?", "-", "--", "–", "—", ".", "..", "n.a.")
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
-FORMULA_START = r"[=+\-@]"
+_FORMULA_START = r"[=+\-@]"
+NOT_ASCII = r"[^\x00-\x7f]"
+
+
+def is_table_file(path: str | Path) -> bool:
+    """Whether `path` is named like a CSV, TSV or Parquet file."""
+    return Path(path).suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
@@ -61,6 +67,12 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()).rstrip(".")
 
 
+def as_plain_text(text: pd.Series) -> pd.Series:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    runs = text.str.match(_FORMULA_START) & ~text.str.fullmatch(r"[-+]*|[-+]\d+\.?\d*")
+    return text.mask(runs, "'" + text)
+
+
 def columns_of(frame: pd.DataFrame) -> dict[str, "Cells"]:
     """The columns by name, once the table is found to be within the limits."""
     _check_size(*frame.shape, source_of(frame))
@@ -71,11 +83,11 @@ def columns_of(frame: pd.DataFrame) -> dict[str, "Cells"]:
 
 
 def _tidy(text: pd.Series) -> pd.Series:
-    if not text.str.isascii().all():
+    if text.str.contains(NOT_ASCII).any():
         text = text.str.normalize("NFC").str.replace("\xa0", " ")
     text = text.str.strip().str.rstrip("\0")
     return (
-        text.mask(text.str.match(f"'{FORMULA_START}"), text.str[1:])
+        text.mask(text.str.match(f"'{_FORMULA_START}"), text.str[1:])
         if text.str.startswith("'").any()
         else text
     )

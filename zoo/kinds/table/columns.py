@@ -7,17 +7,11 @@ import pandas as pd
 import tensorflow as tf
 
 from zoo.kinds.table import dates
-from zoo.kinds.table.cells import FORMULA_START, TEXT, Cells, folded
+from zoo.kinds.table.cells import TEXT, Cells, as_plain_text, folded
 from zoo.kinds.table.numerals import read_numbers
 
 MEND = "Mend or empty such cells, or name the column in `categorical` or `ignore`."
 _SHOWN_CATEGORIES = 4
-
-
-def as_plain_text(text: pd.Series) -> pd.Series:
-    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    runs = text.str.match(FORMULA_START) & ~text.str.fullmatch(r"[-+]*|[-+]\d+\.?\d*")
-    return text.mask(runs, "'" + text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +137,7 @@ class Numbers(Kept):
         decimals: How many decimal places they have, or None if they were not rounded.
         step: They differ by multiples of this, unless it is 0.
         digits: How many significant digits they have at most.
+        gaps: Whether any are missing.
         prefix: A sign before each, such as $.
         suffix: A sign after each, such as %.
     """
@@ -153,6 +148,7 @@ class Numbers(Kept):
     decimals: int | None = None
     step: float = 0
     digits: int = 15
+    gaps: bool = False
     prefix: str = ""
     suffix: str = ""
 
@@ -185,12 +181,13 @@ class Numbers(Kept):
         x = tf.cast(tf.convert_to_tensor(x), tf.float64)
         low, high, ten = (tf.constant(value, tf.float64) for value in (self.low, self.high, 10))
         values = tf.clip_by_value(x + self.offset, low, high)
-        # Without a last limit, the unit of a zero would be zero.
+        # The floor on the exponent keeps the unit of a zero above zero.
         unit = ten ** tf.maximum(tf.floor(tf.math.log(tf.abs(values)) / np.log(10)) + 1 - self.digits, -300)
         values = tf.round(values / unit) * unit
         if self.decimals is not None:
             values = low + tf.round((values - low) / self.step) * self.step
-            values = tf.round(values * ten**self.decimals) / ten**self.decimals
+            # A graph would turn a plain division into a product, which is off in the last digit.
+            values = tf.math.divide_no_nan(tf.round(values * ten**self.decimals), ten**self.decimals)
         is_zero = tf.math.is_nan(x) | (values == 0)
         return tf.where(is_zero, tf.zeros_like(x), tf.clip_by_value(values, low, high))
 

@@ -61,7 +61,7 @@ def read_dates(text: pd.Series, format: str) -> np.ndarray:
     """Seconds since 1970, or NaN. A date in ISO 8601 is read whatever the format, and a zone as UTC."""
     dates = _parse(text, format)
     iso = dates.isna() & text.str.match(r"\d{4}-\d\d-\d\d")
-    dates[iso] = _parse(text[iso], "ISO8601")
+    dates = dates.fillna(_parse(text[iso], "ISO8601"))
     return (dates.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 

@@ -85,6 +85,7 @@ def _measured(cells: Cells, values: np.ndarray) -> dict[str, Any]:
     return {
         "name": cells.name,
         "missing": cells.commonest(~cells.filled),
+        "gaps": not cells.filled.all(),
         "low": float(distinct.min()),
         "high": float(distinct.max()),
         # The part of the bulk that is nearest to zero: small values beside large ones stay exact.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from zoo.kinds.table.cells import Cells
+from zoo.kinds.table.cells import NOT_ASCII, Cells
 
 _SAMPLE = 1_000
 _CURRENCY = "[$€£¥₹₩₽]"
@@ -96,7 +96,7 @@ def _own_mark(text: pd.Series) -> str | None:
 
 def _bare(text: pd.Series) -> tuple[pd.Series, str, str]:
     """The values without the currency, percent sign or unit that most of them have, and those signs."""
-    if not text.str.isascii().all():
+    if text.str.contains(NOT_ASCII).any():
         text = text.str.normalize("NFKC").str.replace("−", "-")
     sample = text[text != ""].head(_SAMPLE)
     found = [match.groups("") for match in map(_AFFIXES.fullmatch, sample) if match]

@@ -2,18 +2,16 @@
 
 import difflib
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 
 from zoo.core.errors import InputError
-from zoo.kinds.table.cells import TEXT, Cells, columns_of, folded, source_of
-from zoo.kinds.table.columns import Categories, Column, Dates, Kept, Numbers, as_plain_text
+from zoo.kinds.table.cells import Cells, columns_of, folded, source_of
+from zoo.kinds.table.columns import Categories, Column, Dates, Kept, Numbers
 from zoo.kinds.table.inference import infer_column
 from zoo.kinds.table.numerals import decimal_mark
 
@@ -24,17 +22,19 @@ _SORTS = {sort.__name__: sort for sort in (Column, Kept, Categories, Numbers, Da
 
 @dataclass(frozen=True)
 class Schema:
-    """A table's columns. An example has an element for each one of numbers, dates or categories but the label.
+    """A table's columns. An example has an element for each one of numbers, dates or categories.
 
     Args:
         columns: All of the table's columns, in order.
         label_column: The name of the column that holds each row's class, if one does.
+        keep_label: Whether that column is an element of an example too, as a generator needs.
         mark: The decimal mark of the table that was learnt from.
         numbered: Whether the columns had numbers for names, as those of `DataFrame(array)` have.
     """
 
     columns: tuple[Column, ...]
     label_column: str | None = None
+    keep_label: bool = True
     mark: str | None = "."
     numbered: bool = False
 
@@ -45,6 +45,7 @@ class Schema:
         label_column: str | None = None,
         categorical: Sequence[str] = (),
         ignore: Sequence[str] = (),
+        keep_label: bool = True,
     ) -> Self:
         """Learns the columns of a table.
 
@@ -53,6 +54,7 @@ class Schema:
             label_column: The column that holds each row's class.
             categorical: Columns that hold categories, whatever they look like.
             ignore: Columns to leave out.
+            keep_label: Whether the label is an element of an example too.
         """
         table, source = columns_of(frame), source_of(frame)
         label = None if label_column is None else _find(label_column, table, "`label_column` names", source)
@@ -73,7 +75,7 @@ class Schema:
             else infer_column(table.pop(name), mark, name in forced)
             for name in list(table)
         )
-        schema = cls(columns, label, mark, pd.api.types.is_integer_dtype(frame.columns))
+        schema = cls(columns, label, keep_label, mark, pd.api.types.is_integer_dtype(frame.columns))
         if label is not None and not schema.classes:
             raise InputError(f"`label_column` names {label!r}, which is empty in {source}.")
         if not schema.features:
@@ -83,9 +85,8 @@ class Schema:
     @property
     def features(self) -> tuple[Categories | Numbers, ...]:
         """The columns that have an element in an example, in its order."""
-        return tuple(
-            c for c in self.columns if isinstance(c, Categories | Numbers) and c.name != self.label_column
-        )
+        hidden = None if self.keep_label else self.label_column
+        return tuple(c for c in self.columns if isinstance(c, Categories | Numbers) and c.name != hidden)
 
     @property
     def label(self) -> Categories | None:
@@ -107,11 +108,12 @@ class Schema:
     def account(self) -> str:
         """A line for each column that says what it was taken for."""
         width = max(len(column.name) for column in self.columns)
-        return "\n".join(
-            f"  {column.name:<{width}}  {'the label, ' * (column.name == self.label_column)}{column.describe()}"
-            + (f" ({column.note})" if column.note else "")
-            for column in self.columns
-        )
+        lines = []
+        for column in self.columns:
+            role = "the label, " if column is self.label else ""
+            note = f" ({column.note})" if column.note else ""
+            lines.append(f"  {column.name:<{width}}  {role}{column.describe()}{note}")
+        return "\n".join(lines)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """float32 [rows, features] of any table with these columns, in any order and beside any others.
@@ -138,58 +140,12 @@ class Schema:
 
     def labels(self, frame: pd.DataFrame) -> list[str | None]:
         """Each row's class by name, or None where it has none. A class need not be one of `classes`."""
-        if self.label is None:
-            raise InputError(
-                f"Name the column of {source_of(frame)} that holds the classes in `label_column`."
-            )
-        table = columns_of(frame)
-        cells = table[_find(self.label.name, table, "The classes are in the column", source_of(frame))]
+        assert self.label is not None
+        cells = label_cells(frame, self.label.name)
         codes = self.label.encode(cells, self.mark)
-        own = np.where(cells.filled, cells.text.to_numpy(object), None)[cells.codes]
-        return np.where(
-            np.isnan(codes), own, np.array(self.classes, object)[np.nan_to_num(codes).astype(int)]
-        ).tolist()
-
-    def to_frame(self, x: np.ndarray, labels: np.ndarray | None = None) -> pd.DataFrame:
-        """Examples as rows with the input's columns, order and types.
-
-        Args:
-            x: The examples.
-            labels: For each, an index into `classes`. Without them there is no label column.
-        """
-        frame = pd.DataFrame(
-            {column.name: column.series(values) for column, values in self._parts(x, labels)}
-        )
-        return frame.rename(columns=int) if self.numbered else frame
-
-    def write_csv(self, batches: Iterable[tuple[np.ndarray, np.ndarray | None]], path: Path) -> None:
-        """Writes batches of examples and their labels as rows that are safe to open in a spreadsheet."""
-        words = [word for c in self.columns for word in (c.name, *getattr(c, "values", ()))]
-        words += [c.prefix + c.suffix for c in self.columns if isinstance(c, Numbers)]
-        # Excel reads accents rightly only after a byte-order mark, which trips some other programs.
-        encoding = "utf-8" if all(map(str.isascii, words)) else "utf-8-sig"
-        separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        with path.open("w", encoding=encoding, newline="") as file:
-            for number, (x, labels) in enumerate(batches):
-                text = pd.DataFrame(
-                    {c.name: c.text(values).fillna(c.missing) for c, values in self._parts(x, labels)}
-                )
-                header = as_plain_text(pd.Series(text.columns, dtype=TEXT)).tolist() if number == 0 else False
-                text.to_csv(file, sep=separator, header=header, index=False, lineterminator="\r\n")
-
-    def served(self, x: tf.Tensor, labels: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        """The columns by name, in a graph. Serving allows no NaN, so a missing cell is "" or 0."""
-        return {column.name: column.served(values) for column, values in self._parts(x, labels)}
-
-    def _parts(self, x: Any, labels: Any) -> Iterator[tuple[Kept, Any]]:
-        places = {column.name: place for place, column in enumerate(self.features)}
-        for column in self.columns:
-            if column.name == self.label_column:
-                if labels is not None and self.label:
-                    yield self.label, labels
-            elif isinstance(column, Kept):
-                # An empty column takes only the number of rows from its elements.
-                yield column, x[:, places.get(column.name, 0)]
+        known = np.array(self.classes, object)[np.nan_to_num(codes).astype(int)]
+        others = np.where(cells.filled, cells.text.to_numpy(object), np.array(None))[cells.codes]
+        return np.where(np.isnan(codes), others, known).tolist()
 
     def to_config(self) -> dict[str, Any]:
         """The schema as plain JSON values."""
@@ -205,6 +161,12 @@ class Schema:
             )
 
         return cls(**{**config, "columns": tuple(column(**fields) for fields in config["columns"])})
+
+
+def label_cells(frame: pd.DataFrame, name: str) -> Cells:
+    """The column of `frame` that `label_column` calls `name`."""
+    table = columns_of(frame)
+    return table[_find(name, table, "`label_column` names", source_of(frame))]
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

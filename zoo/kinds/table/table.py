@@ -1,0 +1,164 @@
+"""The preprocessor of tables."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from numpy.typing import ArrayLike
+
+from zoo.core import pictures
+from zoo.core.errors import InputError
+from zoo.keyed import Keys
+from zoo.kinds.base import Decoded, Preprocessor
+from zoo.kinds.metric import Metric
+from zoo.kinds.table import writing
+from zoo.kinds.table.cells import source_of
+from zoo.kinds.table.schema import Schema, label_cells
+from zoo.kinds.vectors.scores import Rows
+from zoo.metrics.row_picture import side_by_side
+from zoo.metrics.row_report import Legend
+
+logger = logging.getLogger(__name__)
+
+
+@keras.saving.register_keras_serializable("zoo")
+class Table(Preprocessor):
+    """Rows of a table as float32 vectors, with an element for each column that is kept.
+
+    A category is its code, from 0. A number or a date is its value less the column's offset. A missing
+    cell is NaN. A Table knows no columns until `learnt_from` has shown it some rows.
+
+    Args:
+        label_column: The column that holds each row's class.
+        categorical: Columns that hold categories, whatever they look like.
+        ignore: Columns to leave out.
+        keep_label: Whether the label is an element of an example too. A classifier must not see it.
+        schema: What was learnt about the columns, as `Schema.to_config` gives it.
+
+    Example:
+        >>> table = Table(label_column="species").learnt_from(penguins)
+        >>> table.to_frame(table.examples(penguins))
+    """
+
+    noun, usual_samples, most_in_picture = "tables", 5000, math.inf
+
+    def __init__(
+        self,
+        label_column: str | None = None,
+        categorical: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        keep_label: bool = True,
+        schema: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        learnt = Schema.from_config(schema) if schema else None
+        kwargs["example_shape"] = [len(learnt.features)] if learnt else []
+        super().__init__(**kwargs)
+        self._schema, self.label_column, self.keep_label = learnt, label_column, keep_label
+        self.categorical, self.ignore = ((n,) if isinstance(n, str) else tuple(n) for n in (categorical, ignore))
+
+    @property
+    def schema(self) -> Schema:
+        """What the columns hold."""
+        if self._schema is None:
+            raise InputError("This model has seen no table yet. Fit it to a DataFrame first.")
+        return self._schema
+
+    @property
+    def categories(self) -> tuple[int, ...]:
+        """For each element of an example, the number of its categories, or 0 for a number."""
+        return self.schema.categories
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The label column's categories, in the order of their codes."""
+        return self._schema.classes if self._schema else ()
+
+    @property
+    def legend(self) -> Legend:
+        """What a report calls the elements of an example and their values."""
+        columns = self.schema.features
+        names = [column.name for column in columns]
+        return Legend(names, self.categories, lambda place, x: columns[place].text(np.array([x])).iloc[0])
+
+    @property
+    def generator_metrics(self) -> dict[str, Metric]:  # type: ignore[override]
+        return {"rows": Rows(self.legend)}
+
+    def learnt_from(self, frame: pd.DataFrame) -> "Table":
+        """A Table like this one that knows the columns of `frame`. It logs what it took each for."""
+        schema = Schema.infer(frame, self.label_column, self.categorical, self.ignore, self.keep_label)
+        logger.info(f"The {len(frame):,} rows of {source_of(frame)} have these columns:\n{schema.account()}")
+        return Table(schema.label_column, self.categorical, self.ignore, self.keep_label, schema.to_config())
+
+    def sized_for(self, originals: Iterable[Decoded]) -> "Table":
+        """A table comes as one original, whose values are its DataFrame."""
+        frame = next(iter(originals)).values
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError("This preset takes a table: a CSV, TSV or Parquet file, or a DataFrame.")
+        return self.learnt_from(frame)
+
+    def array_reader(
+        self, shape: tuple[int, ...], pieces: Iterable[np.ndarray], name: str
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        raise InputError(f"{name} is an array, but this model takes a table: CSV, TSV or Parquet.")
+
+    def examples(self, x: ArrayLike, name: str = "x") -> np.ndarray:
+        """A DataFrame with the learnt columns is encoded. An array must hold examples already."""
+        if isinstance(x, pd.DataFrame):
+            return self.schema.encode(x)
+        array = np.asarray(x)
+        if array.dtype.kind != "f" or array.shape[1:] != (len(self.categories),):
+            raise InputError(f"{name} must be a DataFrame with the columns {', '.join(self.legend.names)}.")
+        return array.astype(np.float32)
+
+    def labels(self, frame: pd.DataFrame) -> list[str | None]:
+        """The class of each row of `frame` by name, or None where it has none."""
+        if self.label_column is None:
+            raise InputError(f"Name the column of {source_of(frame)} that holds the classes in `label_column`.")
+        if self._schema:
+            return self._schema.labels(frame)
+        column = label_cells(frame, self.label_column).series.to_frame()
+        column.attrs = frame.attrs
+        return Schema.infer(column, self.label_column).labels(column)
+
+    def with_labels(self, x: tf.Tensor, labels: tf.Tensor, classes: Sequence[str] = ()) -> tf.Tensor:
+        """The examples `x` with their label column set to `labels`, which index `classes` or its own."""
+        if not self.classes:
+            return x
+        codes = tf.constant([self.classes.index(name) for name in classes or self.classes], tf.float32)
+        is_label = [column is self.schema.label for column in self.schema.features]
+        return tf.where(is_label, tf.gather(codes, labels)[:, None], x)
+
+    def to_frame(self, x: ArrayLike) -> pd.DataFrame:
+        """The examples `x` as rows, with the input's columns, order, types, rounding and range."""
+        return writing.to_frame(self.schema, np.asarray(x))
+
+    def write(self, batches: Iterable[np.ndarray], path: Path) -> None:
+        """Writes `batches` of examples to `path`, which ends in .csv, .tsv or .parquet."""
+        writing.write(self.schema, batches, path)
+
+    def picture(
+        self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
+    ) -> np.ndarray:
+        return pictures.render(side_by_side(real, x, self.legend))
+
+    def comparison_picture(self, real: np.ndarray, *versions: np.ndarray) -> np.ndarray:
+        return self.picture(versions[-1], real)
+
+    def random_examples(self, keys: Keys) -> tf.Tensor:
+        return tf.floor(keys.uniform(self.example_shape) * self.categories)
+
+    def served_outputs(self, sample: tf.Tensor) -> dict[str, tf.Tensor]:
+        return writing.served(self.schema, sample)
+
+    def get_config(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in ("label_column", "keep_label")}
+        names = {"categorical": list(self.categorical), "ignore": list(self.ignore)}
+        return {**super().get_config(), **options, **names, "schema": self._schema and self._schema.to_config()}
