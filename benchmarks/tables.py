@@ -20,7 +20,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import harness
 from zoo.kinds.table import Table, read_table
-from zoo.metrics.row_report import row_report
+from zoo.metrics.report import row_report
 
 TRAIN = flags.DEFINE_string("train", None, "The table to learn from.", required=True)
 TEST = flags.DEFINE_string("test", None, "Other real rows with the same columns.", required=True)
@@ -32,22 +32,26 @@ _FIGURES = ("detection", "shape_error", "dependence_error", "nearer_to_training"
 
 def ours(table: Table, real: np.ndarray, seed: int, output: Path) -> None:
     """Trains and samples as a user would."""
-    run = harness.train("d2gan", str(output.with_suffix("").absolute()), preset="table", data=TRAIN.value, seed=seed)
+    run = harness.train(
+        "d2gan", str(output.with_suffix("").absolute()), preset="table", data=TRAIN.value, seed=seed
+    )
     harness.command("sample", model=run, count=len(real), seed=seed, output=output)
 
 
 def ctgan(table: Table, real: np.ndarray, seed: int, output: Path) -> None:
-    """CTGAN takes no missing numbers, so they get the median. Its rows are rounded and clipped as ours are."""
+    """CTGAN takes no missing numbers, so they get the median. Its rows are rounded and clipped like ours."""
     import pandas as pd
     from ctgan import CTGAN
 
     names, discrete = table.legend.names, np.array(table.categories) > 0
-    frame = pd.DataFrame(np.where(np.isnan(real), np.where(discrete, -1, np.nanmedian(real, 0)), real), None, names)
+    frame = pd.DataFrame(
+        np.where(np.isnan(real), np.where(discrete, -1, np.nanmedian(real, 0)), real), None, names
+    )
     model = CTGAN(epochs=EPOCHS.value)
     model.set_random_state(seed)
     model.fit(frame.astype(float), frame.columns[discrete].tolist())
     drawn = model.sample(len(real)).to_numpy(np.float32)
-    table.write([np.where(discrete & (drawn < 0), np.nan, drawn)], output)
+    table.write([np.where(discrete & (drawn < 0), np.nan, drawn)], output, len(drawn))
 
 
 def utility(table: Table, rows: np.ndarray, test: np.ndarray) -> float:
@@ -58,7 +62,10 @@ def utility(table: Table, rows: np.ndarray, test: np.ndarray) -> float:
     trees = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
     trees.fit(np.delete(rows, target, 1), rows[:, target])
     scores = dict(zip(trees.classes_, trees.predict_proba(np.delete(test, target, 1)).T, strict=True))
-    each = [roc_auc_score(test[:, target] == c, scores.get(c, np.zeros(len(test)))) for c in np.unique(test[:, target])]
+    each = [
+        roc_auc_score(test[:, target] == c, scores.get(c, np.zeros(len(test))))
+        for c in np.unique(test[:, target])
+    ]
     return float(np.mean(each))
 
 
@@ -85,13 +92,20 @@ def compare() -> None:
     for name, make in makers.items():
         runs = []
         for seed in range(harness.SEEDS.value):
-            output = harness.path(f"tables/{Path(TRAIN.value).stem}_{''.join(filter(str.isalnum, name))}_{seed}.csv")
+            output = harness.path(
+                f"tables/{Path(TRAIN.value).stem}_{''.join(filter(str.isalnum, name))}_{seed}.csv"
+            )
             seconds = _seconds(partial(make, table, real, seed), output)
             drawn = table.examples(read_table(output))
             report = row_report(real, drawn, test, table.legend)
             runs.append([seconds, utility(table, drawn, test), *(report[figure] for figure in _FIGURES)])
         lines.append([name, *map(harness.spread, np.transpose(runs))])
-    first = ["Real rows", None, utility(table, real, test), *(report[f"{figure}_real"] for figure in _FIGURES)]
+    first = [
+        "Real rows",
+        None,
+        utility(table, real, test),
+        *(report[f"{figure}_real"] for figure in _FIGURES),
+    ]
     title = f"{Path(TRAIN.value).name}, {len(real):,} rows, {harness.SEEDS.value} seed(s)"
     harness.table(title, ["", "CPU seconds", "utility", *_FIGURES], [first, *lines])
 

@@ -24,6 +24,7 @@ COMMANDS = {
     **{f"train {kind}": module for kind, module in TRAINERS.items()},
     "combine": "trainers.commands.combine",
     "evaluate": "trainers.commands.evaluate",
+    "compare": "trainers.commands.compare",
     "predict": "trainers.commands.predict",
     "sample": "trainers.commands.sample",
     "reconstruct": "trainers.commands.reconstruct",

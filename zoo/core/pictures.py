@@ -1,4 +1,4 @@
-"""Draws grids of images, points and confusion matrices, each as uint8 [H, W, 3]."""
+"""Draws grids of images and confusion matrices, each as uint8 [H, W, 3]."""
 
 import math
 from collections.abc import Sequence
@@ -26,17 +26,8 @@ def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
     return np.vstack([np.hstack(row) for row in tiles.reshape(-1, columns, *tiles.shape[1:])])
 
 
-def scatter(points: np.ndarray, real: np.ndarray | None = None) -> np.ndarray:
-    figure = Figure((5, 5), layout="tight")
-    axes = figure.subplots()
-    for cloud, colour, name in ((real, "silver", "data"), (points, "crimson", "generated")):
-        if cloud is not None:
-            axes.scatter(cloud[:, 0], cloud[:, :2][:, -1], 3, colour, label=name, linewidths=0)
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, markerscale=4)
-    return render(figure)
-
-
 def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.ndarray:
+    """A `matrix` of counts, with a row for each true class of `classes` and a column for each answer."""
     counts, side = np.array(matrix), 2.5 + 0.35 * len(classes)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     figure = Figure((side, side), layout="tight")
@@ -52,11 +43,13 @@ def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.nda
 
 
 def render(figure: Figure) -> np.ndarray:
+    """The pixels of a Matplotlib `figure`."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3]
 
 
 def save(picture: np.ndarray, path: Path) -> None:
+    """Writes `picture` to `path` as a PNG file."""
     with atomic_write(path) as partial:
         Image.fromarray(picture).save(partial, "PNG")

@@ -10,8 +10,9 @@ from zoo.core.arrays import is_array_file
 from zoo.core.errors import InputError
 from zoo.data.sources.arrays import array_splits, prepare_arrays, row_name
 from zoo.data.sources.folders import expand_folders
-from zoo.kinds import Preprocessor
+from zoo.kinds import Preprocessor, Table
 from zoo.kinds.files import FilePreprocessor, chunks
+from zoo.kinds.table import read_table
 
 
 class InputBatch(NamedTuple):
@@ -30,6 +31,10 @@ def read_inputs(
     A bad input stops no other.
     """
     for are_arrays, group in itertools.groupby(paths, is_array_file):
+        if isinstance(preprocessor, Table):
+            for path in group:
+                yield from _table_batches(path, preprocessor, batch_size)
+            continue
         if are_arrays or not isinstance(preprocessor, FilePreprocessor):
             for path in group:
                 yield from _array_batches(path, preprocessor, batch_size)
@@ -37,6 +42,16 @@ def read_inputs(
         to_name, to_read = itertools.tee(chunks(expand_folders(group, preprocessor), batch_size))
         for names, prepared in zip(to_name, preprocessor.prepare_files(to_read), strict=True):
             yield _batch(map(str, names), prepared.x, prepared.errors)
+
+
+def _table_batches(path: str, table: Table, batch_size: int) -> Iterator[InputBatch]:
+    try:
+        x = table.examples(read_table(path))
+    except InputError as error:
+        yield InputBatch([], np.zeros((0, *table.example_shape), np.float32), [error])
+        return
+    for rows in chunks(range(len(x)), batch_size):
+        yield InputBatch([f"{path}[{row}]" for row in rows], x[rows], [])
 
 
 def _array_batches(path: str, preprocessor: Preprocessor, batch_size: int) -> Iterator[InputBatch]:

@@ -4,6 +4,16 @@ from zoo.kinds.audio import LogMel
 from zoo.kinds.base import Preprocessor
 from zoo.kinds.images import PixelArrays, Pixels
 from zoo.kinds.options import DataOptions, for_generator
+from zoo.kinds.table import Table
 from zoo.kinds.vectors import Vectors
 
-__all__ = ["DataOptions", "LogMel", "PixelArrays", "Pixels", "Preprocessor", "Vectors", "for_generator"]
+__all__ = [
+    "DataOptions",
+    "LogMel",
+    "PixelArrays",
+    "Pixels",
+    "Preprocessor",
+    "Table",
+    "Vectors",
+    "for_generator",
+]

@@ -1,6 +1,7 @@
 """The questions that every kind of data answers."""
 
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import keras
@@ -8,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from zoo.core.arrays import check_numeric
+from zoo.core.arrays import check_numeric, write_npy
 from zoo.keyed import Keys
 from zoo.kinds.augmenter import Augmenter
 from zoo.kinds.metric import Metric
@@ -53,11 +54,30 @@ class Preprocessor(keras.layers.Layer):
     usual_samples: ClassVar[int] = 100
     """How many examples make a good picture."""
     most_in_picture: ClassVar[float] = 4096
+    has_missing_cells: ClassVar[bool] = False
+    """Whether NaN in an example stands for a missing value, and is no error."""
+    output_endings: ClassVar[tuple[str, ...]] = (".npy",)
+    """The files that `write` can write."""
 
     def __init__(self, example_shape: Iterable[int], **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
         self.example_shape = tuple(map(int, example_shape))
         self.built = True
+
+    @property
+    def categories(self) -> tuple[int, ...]:
+        """For each element along an example's last axis, the number of its categories, or 0 for a number."""
+        return (0,) * self.example_shape[-1]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes that the data itself names, as a table's label column does."""
+        return ()
+
+    @property
+    def label_element(self) -> int | None:
+        """The element of an example that holds an index into `classes`, if one does."""
+        return None
 
     def sized_for(self, originals: Iterable[Decoded]) -> "Preprocessor":
         """A preprocessor like this one, with the sizes that suit a source's `originals`."""
@@ -95,10 +115,18 @@ class Preprocessor(keras.layers.Layer):
         """The generated floats `x` as examples of this kind."""
         return x
 
+    def for_user(self, x: np.ndarray) -> Any:
+        """The examples `x` in the form in which a user holds such data, which may be a DataFrame."""
+        return x
+
+    def write(self, batches: Iterable[np.ndarray], path: Path, count: int) -> None:
+        """Writes `batches` of examples, `count` in all, to a `path` with one of `output_endings`."""
+        write_npy(path, count, batches)
+
     def picture(
         self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
     ) -> np.ndarray:
-        """Draws the examples `x` as uint8 [H, W, 3]: over `real` ones, or in a grid of `columns`."""
+        """Draws the examples `x` as uint8 [H, W, 3]: beside `real` ones, or in a grid of `columns`."""
         raise NotImplementedError
 
     def comparison_picture(self, real: np.ndarray, *versions: np.ndarray) -> np.ndarray:

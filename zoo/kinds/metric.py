@@ -1,8 +1,9 @@
 """How generated examples are judged against real ones."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from zoo.core.examples import Examples
 
 Draw = Callable[[int], Iterator[np.ndarray]]
 """Yields that many generated examples, in batches."""
-Figures = dict[str, float]
+Figures = dict[str, Any]
+"""Numbers by name, and in a report also lists and tables of them, all as JSON has them."""
 
 
 @dataclass
@@ -29,11 +31,18 @@ class Reference:
     read_digits: Callable[[np.ndarray], np.ndarray]
     extractor_name: str | None = None
     load_train: Callable[[], Examples] | None = None
+    kept: dict[str, Any] = field(default_factory=dict, init=False)
+    """What metrics have worked out about the real examples, for the next validation of the same run."""
 
     @cached_property
     def real(self) -> Examples:
         """The held-out examples."""
         return self.load()
+
+    @cached_property
+    def train(self) -> Examples | None:
+        """The training examples, if they are known."""
+        return self.load_train() if self.load_train else None
 
     @cached_property
     def extractor(self) -> metrics.Extractor:

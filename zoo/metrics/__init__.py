@@ -6,6 +6,7 @@ from zoo.metrics.downloads import ExtractorUnavailable
 from zoo.metrics.extractors import Extractor, load_extractor
 from zoo.metrics.images import image_scores
 from zoo.metrics.points import mode_statistics, symmetric_kl, wasserstein
+from zoo.metrics.report import row_report
 from zoo.metrics.scores import inception_score, mode_score, stacked_modes
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "mode_score",
     "mode_statistics",
     "precision_recall",
+    "row_report",
     "stacked_modes",
     "symmetric_kl",
     "wasserstein",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zoo.metrics.row_report import Legend
+from zoo.metrics.report import Legend
 from zoo.metrics.row_space import Embedding, at_most
 from zoo.metrics.rows import column_distances
 
@@ -38,7 +38,8 @@ def side_by_side(real: np.ndarray | None, drawn: np.ndarray, legend: Legend | No
     across = min(len(shown), _ACROSS)
     down = math.ceil(len(shown) / across)
     figure = Figure((12, 5 + 2.2 * down), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=[5, 2.2 * down])
+    halves = figure.add_gridspec(2, height_ratios=[5, 2.2 * down])
+    top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     count = min(_POINTS, *map(len, named.values()))
     panels = top.subplots(1, len(named), sharex=True, sharey=True, squeeze=False)[0]
     _scatter(panels, {name: at_most(count, rows) for name, rows in named.items()}, legend)
@@ -54,7 +55,7 @@ def side_by_side(real: np.ndarray | None, drawn: np.ndarray, legend: Legend | No
 
 def _scatter(panels: np.ndarray, sets: dict[str, np.ndarray], legend: Legend) -> None:
     """Two columns of numbers are shown as they are, and any other rows by their principal components."""
-    numeric = np.flatnonzero(np.equal(legend.categories, 0))
+    numeric = np.flatnonzero(np.equal(legend.categories, 0)).tolist()
     if len(numeric) == 2:
         clouds, names = [rows[:, numeric] for rows in sets.values()], [legend.names[p] for p in numeric]
         for axis, place in zip((panels[0].xaxis, panels[0].yaxis), numeric, strict=True):

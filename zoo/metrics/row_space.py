@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _BINS, _COMMON_CATEGORIES = 6, 30
-# Beyond this many spreads from the median a number is compressed, so that a long tail leaves room for the rest.
+# Beyond this many spreads from the median a number is compressed, so that a long tail takes little room.
 _LINEAR_REACH = 30
 _MOST_REGIONS, _ROWS_PER_REGION, _SMALLEST_REGION = 64, 20, 3
 # A row is a stray if it is this many times as far from its region's centre as the region's outer real rows.

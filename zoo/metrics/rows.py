@@ -7,7 +7,7 @@ import numpy as np
 from zoo.metrics.row_space import Embedding, Regions, at_most, one_hot_bins
 
 _MOST_ROWS, _MOST_FOR_REGIONS, _FOLDS = 20_000, 50_000, 3
-_MOST_TREE_CATEGORIES = 255
+_MOST_CELLS, _MOST_TREE_CATEGORIES = 2_000_000, 255
 _MOST_QUERIES, _SUBSETS = 2_000, 8
 _PSEUDOCOUNT = 0.5
 # A share counts as missed when it is under half of what is due, and chance is less likely than this to do so.
@@ -55,14 +55,16 @@ def dependence_distances(real: np.ndarray, other: np.ndarray, categories: Sequen
     A pair's dependence is its table of joint shares less the product of its margins, so an error in one
     column alone hardly counts. The result is half the sum of the two tables' absolute differences.
     """
-    real, columns = at_most(_MOST_ROWS, real), real.shape[1]
+    columns = real.shape[1]
+    count = min(_MOST_ROWS, _MOST_CELLS // columns)
+    real = at_most(count, real)
 
     def dependence(rows: np.ndarray) -> np.ndarray:
         bins = one_hot_bins(real, rows, categories).reshape(len(rows), -1)
         bins -= bins.mean(axis=0)
         return bins.T @ bins / len(rows)
 
-    gaps = np.abs(dependence(real) - dependence(at_most(_MOST_ROWS, other)))
+    gaps = np.abs(dependence(real) - dependence(at_most(count, other)))
     gaps = gaps.reshape(columns, len(gaps) // columns, columns, -1).sum(axis=(1, 3), dtype=np.float64)
     return gaps[np.triu_indices(columns, 1)] / 2
 
@@ -128,7 +130,7 @@ class RowScore:
 
     It is minus the sum of three errors: the mean column distance, the mean dependence distance, and the
     symmetric KL divergence between the shares of the modes, of their regions' inner and outer halves, and
-    of the strays. The last makes a lost mode of 1% cost 0.03 to 0.1, where a distance would cost 0.01 at most.
+    of the strays. The last makes a lost mode of 1% cost 0.03 to 0.1, where a distance gives 0.01 at most.
 
     Args:
         real: Real rows, enough of them to hold the rare modes.

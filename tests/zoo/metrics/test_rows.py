@@ -8,8 +8,8 @@ from scipy import stats
 
 from zoo.core.errors import InputError
 from zoo.metrics import rows
+from zoo.metrics.report import Legend, row_report
 from zoo.metrics.row_picture import side_by_side
-from zoo.metrics.row_report import Legend, row_report
 
 LEGEND = Legend(
     ["x", "y", "kind"], [0, 0, 3], lambda place, value: "abc"[int(value)] if place == 2 else f"{value:.0f}"

@@ -7,10 +7,12 @@ from zoo.core.errors import InputError
 from zoo.data.listing import Listing
 from zoo.data.sources.arrays import list_arrays
 from zoo.data.sources.folders import list_folder
+from zoo.data.sources.tables import list_table
 from zoo.kinds import Preprocessor
+from zoo.kinds.table import is_table_file
 
 TFDS_PREFIX = "tfds:"
-FORMS = "a folder, an .npz or .npy file, or tfds:NAME"
+FORMS = "a folder, an .npz or .npy file, a CSV, TSV or Parquet table, or tfds:NAME"
 
 
 def list_source(source: str, preprocessor: Preprocessor, labelled: bool) -> Listing:
@@ -26,4 +28,6 @@ def list_source(source: str, preprocessor: Preprocessor, labelled: bool) -> List
         return list_folder(str(path), preprocessor, labelled)
     if is_array_file(source):
         return list_arrays(str(path), labelled)
+    if is_table_file(path):
+        return list_table(str(path), preprocessor, labelled)
     raise InputError(f"{source} is not a data set. Name {FORMS}.")

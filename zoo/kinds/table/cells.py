@@ -75,7 +75,7 @@ def as_plain_text(text: pd.Series) -> pd.Series:
 
 def columns_of(frame: pd.DataFrame) -> dict[str, "Cells"]:
     """The columns by name, once the table is found to be within the limits."""
-    _check_size(*frame.shape, source_of(frame))
+    _check_size(len(frame), frame.shape[1], source_of(frame))
     names = _tidy(pd.Series(list(map(str, frame.columns)), dtype=TEXT))
     if names.duplicated().any():
         raise InputError(f"{source_of(frame)} has two columns named {names[names.duplicated()].iloc[0]!r}.")

@@ -162,7 +162,7 @@ def _categories(cells: Cells, mark: str | None, forced: bool = False) -> Column:
 
 
 def _spellings(text: pd.Series, counts: np.ndarray) -> tuple[tuple[str, ...], str]:
-    """The categories, and a note of the rare spellings, such as "male." for "Male", that join a common one."""
+    """The categories, and a note of the rare spellings that join a common one, as "male." joins "Male"."""
     usual: dict[str, tuple[str, int]] = {}
     values, notes = [], []
     for count, value in sorted(zip(counts.tolist(), text, strict=True), reverse=True):

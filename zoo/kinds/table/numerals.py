@@ -13,7 +13,8 @@ from zoo.kinds.table.cells import NOT_ASCII, Cells
 _SAMPLE = 1_000
 _CURRENCY = "[$€£¥₹₩₽]"
 _AFFIXES = re.compile(
-    rf"[-+(]?((?:[A-Z]{{1,2}})?{_CURRENCY} ?)?[-+]?[0-9.,' ]*[0-9]( ?(?:{_CURRENCY}|%|°[CF]?)| [^\W\d][\w/]{{0,3}})?\)?"
+    rf"[-+(]?((?:[A-Z]{{1,2}})?{_CURRENCY} ?)?[-+]?[0-9.,' ]*[0-9]"
+    rf"( ?(?:{_CURRENCY}|%|°[CF]?)| [^\W\d][\w/]{{0,3}})?\)?"
 )
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # For each decimal mark: a number, and the marks that may group its thousands.
@@ -137,7 +138,7 @@ def digits_of(values: np.ndarray) -> int:
 
 
 def step_of(values: np.ndarray, decimals: int) -> float:
-    """The largest step that leads from the lowest value to all the others: 25 for weights in steps of 25 g."""
+    """The largest step that leads from the lowest value to all the others, such as 25 for some weights."""
     units = np.rint(values * 10.0**decimals).astype(np.int64)
     return max(int(np.gcd.reduce(units - units.min())), 1) / 10**decimals
 

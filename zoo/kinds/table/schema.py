@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -17,7 +17,9 @@ from zoo.kinds.table.numerals import decimal_mark
 
 logger = logging.getLogger(__name__)
 
-_SORTS = {sort.__name__: sort for sort in (Column, Kept, Categories, Numbers, Dates)}
+_SORTS: dict[str, Callable[..., Column]] = {
+    sort.__name__: sort for sort in (Column, Kept, Categories, Numbers, Dates)
+}
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from zoo.core import pictures
 from zoo.core.errors import InputError
+from zoo.core.files import atomic_write
 from zoo.keyed import Keys
 from zoo.kinds.base import Decoded, Preprocessor
 from zoo.kinds.metric import Metric
@@ -21,8 +22,8 @@ from zoo.kinds.table import writing
 from zoo.kinds.table.cells import source_of
 from zoo.kinds.table.schema import Schema, label_cells
 from zoo.kinds.vectors.scores import Rows
+from zoo.metrics.report import Legend
 from zoo.metrics.row_picture import side_by_side
-from zoo.metrics.row_report import Legend
 
 logger = logging.getLogger(__name__)
 
@@ -43,10 +44,11 @@ class Table(Preprocessor):
 
     Example:
         >>> table = Table(label_column="species").learnt_from(penguins)
-        >>> table.to_frame(table.examples(penguins))
+        >>> table.for_user(table.examples(penguins))
     """
 
     noun, usual_samples, most_in_picture = "tables", 5000, math.inf
+    has_missing_cells, output_endings = True, (".csv", ".tsv", ".parquet")
 
     def __init__(
         self,
@@ -61,7 +63,9 @@ class Table(Preprocessor):
         kwargs["example_shape"] = [len(learnt.features)] if learnt else []
         super().__init__(**kwargs)
         self._schema, self.label_column, self.keep_label = learnt, label_column, keep_label
-        self.categorical, self.ignore = ((n,) if isinstance(n, str) else tuple(n) for n in (categorical, ignore))
+        self.categorical, self.ignore = (
+            (n,) if isinstance(n, str) else tuple(n) for n in (categorical, ignore)
+        )
 
     @property
     def schema(self) -> Schema:
@@ -72,13 +76,16 @@ class Table(Preprocessor):
 
     @property
     def categories(self) -> tuple[int, ...]:
-        """For each element of an example, the number of its categories, or 0 for a number."""
         return self.schema.categories
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The label column's categories, in the order of their codes."""
         return self._schema.classes if self._schema else ()
+
+    @property
+    def label_element(self) -> int | None:
+        names = [column.name for column in self._schema.features] if self._schema else []
+        return names.index(self.label_column) if self.label_column in names else None
 
     @property
     def legend(self) -> Legend:
@@ -121,28 +128,22 @@ class Table(Preprocessor):
     def labels(self, frame: pd.DataFrame) -> list[str | None]:
         """The class of each row of `frame` by name, or None where it has none."""
         if self.label_column is None:
-            raise InputError(f"Name the column of {source_of(frame)} that holds the classes in `label_column`.")
+            raise InputError(
+                f"Name the column of {source_of(frame)} that holds the classes in `label_column`."
+            )
         if self._schema:
             return self._schema.labels(frame)
         column = label_cells(frame, self.label_column).series.to_frame()
         column.attrs = frame.attrs
         return Schema.infer(column, self.label_column).labels(column)
 
-    def with_labels(self, x: tf.Tensor, labels: tf.Tensor, classes: Sequence[str] = ()) -> tf.Tensor:
-        """The examples `x` with their label column set to `labels`, which index `classes` or its own."""
-        if not self.classes:
-            return x
-        codes = tf.constant([self.classes.index(name) for name in classes or self.classes], tf.float32)
-        is_label = [column is self.schema.label for column in self.schema.features]
-        return tf.where(is_label, tf.gather(codes, labels)[:, None], x)
-
-    def to_frame(self, x: ArrayLike) -> pd.DataFrame:
+    def for_user(self, x: np.ndarray) -> pd.DataFrame:
         """The examples `x` as rows, with the input's columns, order, types, rounding and range."""
         return writing.to_frame(self.schema, np.asarray(x))
 
-    def write(self, batches: Iterable[np.ndarray], path: Path) -> None:
-        """Writes `batches` of examples to `path`, which ends in .csv, .tsv or .parquet."""
-        writing.write(self.schema, batches, path)
+    def write(self, batches: Iterable[np.ndarray], path: Path, count: int) -> None:
+        with atomic_write(path) as partial:
+            writing.write(self.schema, batches, partial)
 
     def picture(
         self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
@@ -161,4 +162,9 @@ class Table(Preprocessor):
     def get_config(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in ("label_column", "keep_label")}
         names = {"categorical": list(self.categorical), "ignore": list(self.ignore)}
-        return {**super().get_config(), **options, **names, "schema": self._schema and self._schema.to_config()}
+        return {
+            **super().get_config(),
+            **options,
+            **names,
+            "schema": self._schema and self._schema.to_config(),
+        }

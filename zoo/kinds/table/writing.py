@@ -12,7 +12,7 @@ from zoo.kinds.table.columns import Dates, Kept, Numbers
 from zoo.kinds.table.schema import Schema
 
 # A signature has outputs of its own by these names.
-_RESERVED = ("sample", "converged", "label")
+_RESERVED = ("sample", "converged", "label", "missing")
 
 
 def to_frame(schema: Schema, x: np.ndarray) -> pd.DataFrame:
@@ -36,7 +36,9 @@ def write(schema: Schema, batches: Iterable[np.ndarray], path: Path) -> None:
     with path.open("w", encoding=encoding, newline="") as file:
         for number, x in enumerate(batches):
             text = pd.DataFrame({c.name: c.text(x[:, place]).fillna(c.missing) for c, place in columns})
-            text.to_csv(file, sep=separator, header=number == 0 and header, index=False, lineterminator="\r\n")
+            text.to_csv(
+                file, sep=separator, header=number == 0 and header, index=False, lineterminator="\r\n"
+            )
 
 
 def served(schema: Schema, x: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -11,6 +11,7 @@ from zoo.core import pictures
 from zoo.core.errors import InputError
 from zoo.kinds.base import Decoded, Preprocessor
 from zoo.kinds.vectors import scores
+from zoo.metrics.row_picture import side_by_side
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -38,9 +39,9 @@ class Vectors(Preprocessor):
     def picture(
         self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
     ) -> np.ndarray:
-        """The first two columns as points. Examples with more axes are drawn as images."""
+        """Points and histograms. Examples with more axes are drawn as images."""
         if x.ndim == 2:
-            return pictures.scatter(x, real)
+            return pictures.render(side_by_side(real, x))
         return pictures.grid(np.interp(x, (np.nanmin(x), np.nanmax(x)), (0, 255)), columns)
 
     def comparison_picture(self, real: np.ndarray, *versions: np.ndarray) -> np.ndarray:

@@ -90,7 +90,9 @@ def test_numbered_columns_keep_their_numbers():
 def test_numbers_as_people_write_them(saved, cells, separator, values):
     frame = saved(separator, size=cells, other=["x"] * 3)
     schema = Schema.infer(frame)
-    np.testing.assert_array_equal(writing.to_frame(schema, schema.encode(frame))["size"].astype(float), values)
+    np.testing.assert_array_equal(
+        writing.to_frame(schema, schema.encode(frame))["size"].astype(float), values
+    )
 
 
 def test_other_columns_settle_an_unclear_mark_or_it_is_refused(saved):
@@ -188,7 +190,9 @@ def test_text_that_a_spreadsheet_would_run_stays_text(saved, tmp_path):
 
 
 def test_a_new_file_is_encoded_by_the_stored_schema(saved, caplog):
-    schema = Schema.infer(saved(size=[0, 2] * 5, kind=["cat", "dog"] * 5, y=[1, 0] * 5), label_column="y", keep_label=False)
+    schema = Schema.infer(
+        saved(size=[0, 2] * 5, kind=["cat", "dog"] * 5, y=[1, 0] * 5), label_column="y", keep_label=False
+    )
     new = saved(Y=["1.0", "7", ""], extra=["a", "b", "c"], KIND=["Dog", "emu", ""], size=[9, "", 1])
     np.testing.assert_array_equal(schema.encode(new), [[9, 1], [np.nan, np.nan], [1, np.nan]])
     assert "'emu' on line 3" in caplog.text

@@ -65,8 +65,8 @@ def row_report(
         how, reference = "one half of the real rows against the other", np.vstack([real, held_out])
         first, second = np.array_split(at_most(len(reference), reference), 2)
         unseen, pair = reference, (first, second)
-    ours = {"detection": rows.detection(unseen, drawn, legend.categories)}
-    theirs = {"detection": rows.detection(*pair, legend.categories)}
+    ours: Figures = {"detection": rows.detection(unseen, drawn, legend.categories)}
+    theirs: Figures = {"detection": rows.detection(*pair, legend.categories)}
     near_ours, near_theirs = _nearness(real, drawn, held_out, legend.categories)
     ours |= near_ours | _fidelity(reference, drawn, legend)
     theirs |= near_theirs | _fidelity(*pair, legend)
@@ -143,7 +143,7 @@ def _missed_categories(real: np.ndarray, other: np.ndarray, legend: Legend) -> l
         last = max(size, 1)
         codes = (np.where(np.isnan(x[:, place]), last, x[:, place] if size else 0) for x in (real, other))
         ours, theirs = (np.bincount(code.astype(int), minlength=last + 1) for code in codes)
-        for code in np.flatnonzero(rows.are_missed(ours, theirs)):
+        for code in np.flatnonzero(rows.are_missed(ours, theirs)).tolist():
             category = "(missing)" if code == last else legend.spell(place, code) if size else "(not missing)"
             missed.append(
                 {"column": legend.names[place], "category": category, **_shares(ours, theirs, code)}
