@@ -73,10 +73,12 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
         _fail(f"zoo {name} needs {_arguments_of(command)} after its flags.")
 
     _start_libraries(values)
+    from trainers import devices
     from zoo.core.errors import InputError
 
     try:
-        command.run(values, arguments)
+        with devices.products_for(name):
+            command.run(values, arguments)
     except BrokenPipeError:
         raise
     except (InputError, OSError, FloatingPointError) as error:
