@@ -34,9 +34,9 @@ def export_saved_model(model: Model, export_dir: str | Path) -> Path:
         reloaded = tf.saved_model.load(str(folder))
         for name, signature in signatures.items():
             # In reverse order, to expose a row whose result depends on its place in the batch.
-            answers = reloaded.signatures[name](signature.example[::-1])
+            answers = reloaded.signatures[name](**{key: x[::-1] for key, x in signature.inputs.items()})
             in_order = {key: output[::-1] for key, output in answers.items()}
-            checks.require_same(in_order, functions[name](signature.example), name)
+            checks.require_same(in_order, functions[name](*signature.inputs.values()), name)
 
     return versions.publish(Path(export_dir), write)
 
@@ -48,5 +48,6 @@ def _write_warm_up(path: Path, signatures: dict[str, Signature]) -> None:
             record = prediction_log_pb2.PredictionLog()
             request = record.predict_log.request
             request.model_spec.signature_name = name
-            request.inputs[signature.input_name].CopyFrom(tf.make_tensor_proto(signature.example.numpy()))
+            for key, batch in signature.inputs.items():
+                request.inputs[key].CopyFrom(tf.make_tensor_proto(batch.numpy()))
             writer.write(record.SerializeToString())

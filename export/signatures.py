@@ -21,9 +21,11 @@ from zoo.recognition.recognizer import Recognizer
 
 def trace(signature: Signature) -> tf.types.experimental.ConcreteFunction:
     """The graph of `signature`, for a batch of any size."""
-    row = [None] if signature.any_length else signature.example.shape[1:]
-    spec = tf.TensorSpec([None, *row], signature.example.dtype, signature.input_name)
-    return tf.function(signature.function, autograph=False).get_concrete_function(spec)
+    specs = [
+        tf.TensorSpec([None, *([None] if signature.any_length else batch.shape[1:])], batch.dtype, name)
+        for name, batch in signature.inputs.items()
+    ]
+    return tf.function(signature.function, autograph=False).get_concrete_function(*specs)
 
 
 def signatures_of(model: Model) -> dict[str, Signature]:

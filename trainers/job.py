@@ -56,6 +56,10 @@ class Trainer(Generic[Preset]):
         """The data that the flags name, for a run with these `settings`."""
         raise NotImplementedError
 
+    def sized(self, preset: Preset, dataset: Dataset) -> Preset:
+        """`preset`, with the budget that suits `dataset`."""
+        return preset
+
     def build(self, preset: Preset, dataset: Dataset) -> Model:
         """An untrained model of `preset` for `dataset`."""
         raise NotImplementedError
@@ -73,7 +77,7 @@ class Trainer(Generic[Preset]):
         preset: Any = self.preset()
         if not preset.total_steps:
             raise InputError("`steps` must be at least 1.")
-        settings, spec = asdict(preset), self.source(asdict(preset))
+        spec = self.source(asdict(preset))
         start = zoo.load(self.values.init_from, compile=False) if self.values.init_from else None
         # Weights fit only the sizes that they were trained with.
         inherits = (
@@ -83,6 +87,7 @@ class Trainer(Generic[Preset]):
         )
         preprocessor = start.preprocessor if start and inherits else preset.preprocessor()
         dataset = spec.load(preprocessor, resize=preset.sized_by_data and not inherits)
+        settings = asdict(preset := self.sized(preset, dataset))
         config = self._config(settings, spec, dataset)
         folder.require_same_run(config)
         keras.utils.set_random_seed(preset.seed)
@@ -97,15 +102,15 @@ class Trainer(Generic[Preset]):
         """The run's own settings and networks count, since the presets change between releases."""
         folder.require_same_flags(self._given())
         stored, given = folder.read_config(), options.present(self.values)
+        spec = self.source(stored["settings"])
+        dataset = spec.load(model.preprocessor)
         # A budget that was given before and is left out now goes back to the preset's.
         budget = {
-            name: getattr(self.preset(), name)
+            name: getattr(self.sized(self.preset(), dataset), name)
             for name in ("steps", "eval_every")
             if name in (*given, *stored.get("flags", ()))
         }
         settings = stored["settings"] | budget
-        spec = self.source(settings)
-        dataset = spec.load(model.preprocessor)
         config = self._config(settings, spec, dataset)
         folder.require_same_run(config)
         model.settings = model.settings.override(steps=settings["steps"])

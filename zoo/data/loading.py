@@ -42,10 +42,15 @@ def load_dataset(
     split: SplitRule = DEFAULT_SPLIT,
     skip_bad_files: bool = False,
     resize: bool = False,
+    any_labels: bool = False,
 ) -> Dataset:
-    """Training, validation and test examples of `classes`, in that order; by default of all."""
+    """Training, validation and test examples of `classes`, in that order; by default of all.
+
+    With `any_labels`, data that need not be `labelled` is split as such, but keeps a full set of labels.
+    """
     by_class = labelled or bool(classes)
-    listing = list_source(source, preprocessor, by_class)
+    with_labels = _fully_labelled(source, preprocessor) if any_labels and not by_class else None
+    listing = with_labels or list_source(source, preprocessor, by_class)
     usable = _usable(listing, source, by_class)
     if by_class:
         classes = _choose_classes(listing, classes, source)
@@ -64,7 +69,12 @@ def load_dataset(
     groups = labels if labelled else np.minimum(labels, 0)
     parts = assign_parts(split, groups, classes, listing.speakers[usable], listing.parts[usable], source)
     rows = np.searchsorted(wanted, np.flatnonzero(usable))
-    everything = Examples(prepared.x, rows, labels if labelled else None)
+    if with_labels:
+        present, labels = np.unique(listing.labels[usable], return_inverse=True)
+        classes, labels = tuple(listing.classes[label] for label in present), labels.astype(np.int32)
+        # A class whose few examples were all held out could never be drawn.
+        parts[~np.isin(labels, labels[parts == TRAIN])] = TRAIN
+    everything = Examples(prepared.x, rows, labels if classes else None)
     train, validation, test = (everything.subset(parts == p) for p in (TRAIN, VALIDATION, TEST))
     return Dataset(train, validation, test, classes, preprocessor, len(prepared.errors))
 
@@ -91,6 +101,16 @@ def load_all(
     rows = np.delete(np.arange(len(wanted)), _bad_rows(prepared, source, skip_bad_files))
     labels = _relabel(listing, classes or listing.classes)[wanted[rows]] if labelled else None
     return Examples(prepared.x, rows, labels)
+
+
+def _fully_labelled(source: str, preprocessor: Preprocessor) -> Listing | None:
+    """The listing with labels, if they put all examples into classes that have several on average."""
+    try:
+        listing = list_source(source, preprocessor, True)
+    except InputError:
+        return None
+    usable = NO_LABEL not in listing.labels and 1 < len(listing.classes) <= len(listing.labels) // 2
+    return listing if usable else None
 
 
 def _usable(listing: Listing, source: str, labelled: bool) -> np.ndarray:

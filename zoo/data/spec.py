@@ -34,6 +34,7 @@ class DataSpec:
         validation_data: A source to validate on, in place of a part of `data`.
         seed: Decides a random split, and data that is made rather than read.
         skip_bad_files: Whether to leave out what can't be read.
+        any_labels: Whether unlabelled data keeps the source's labels, if every example has one.
     """
 
     data: str
@@ -46,6 +47,7 @@ class DataSpec:
     validation_data: str | None = None
     seed: int = 0
     skip_bad_files: bool = False
+    any_labels: bool = False
 
     def __post_init__(self) -> None:
         if not self.data:
@@ -71,6 +73,7 @@ class DataSpec:
             split=SplitRule(self.split, self.train_per_class, self.validation_per_class, self.seed),
             skip_bad_files=self.skip_bad_files,
             resize=resize,
+            any_labels=self.any_labels,
         )
         if self.stacked:
             train, validation, test = map(self._stack, (dataset.train, dataset.validation, dataset.test))

@@ -25,10 +25,17 @@ class Decoded(NamedTuple):
 class Signature(NamedTuple):
     """A function that a server offers, with a batch for checking the export and for warming up."""
 
-    function: Callable[[tf.Tensor], Any]
+    function: Callable[..., Any]
     input_name: str
     example: tf.Tensor
     any_length: bool = False
+    more_inputs: Mapping[str, tf.Tensor] = {}
+    """A batch for each further input of the function, by name."""
+
+    @property
+    def inputs(self) -> dict[str, tf.Tensor]:
+        """A batch for every input, in the function's order."""
+        return {self.input_name: self.example, **self.more_inputs}
 
 
 class Preprocessor(keras.layers.Layer):
