@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
+from zoo.core import products
 from zoo.core.errors import InputError
 from zoo.kinds.base import Decoded, Preprocessor
 
@@ -127,7 +128,9 @@ def traced(preprocessor: FilePreprocessor) -> Callable[..., tf.Tensor]:
         with tf.device("CPU"):
             return preprocessor.call(*inputs)
 
-    return run.get_concrete_function(*preprocessor.decoded_specs)
+    # The command and plain Python then multiply alike, and make the very same examples.
+    with products.for_any_device():
+        return run.get_concrete_function(*preprocessor.decoded_specs)
 
 
 def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:

@@ -2,6 +2,7 @@
 
 import re
 import struct
+import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -25,6 +26,8 @@ _WHITE_IS_ZERO = 0
 pillow_heif.register_heif_opener()
 # Colour profiles and editing histories outgrow Pillow's 1 MB. Its limit on their sum stays.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+# Pillow warns of odd EXIF tags as it opens a file, and none of those tags is used here.
+warnings.filterwarnings("ignore", "Corrupt EXIF|Tag data larger|Metadata Warning", UserWarning, "PIL")
 
 
 def read_image(path: str) -> Decoded:
