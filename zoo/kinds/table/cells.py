@@ -124,6 +124,8 @@ class Cells:
             return codes, numbers.cast(pa.large_string()).fill_null("").to_pandas().astype(TEXT)
         if isinstance(series.dtype, pd.DatetimeTZDtype):
             series = series.dt.tz_localize(None)
+        elif series.dtype == "object":
+            series = series.map(str, na_action="ignore")
         codes, distinct = pd.factorize(series.astype(TEXT).fillna(""))
         merged, distinct = pd.factorize(_tidy(pd.Series(distinct, dtype=TEXT)))
         return merged[codes], pd.Series(distinct, dtype=TEXT)

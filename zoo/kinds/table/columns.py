@@ -158,8 +158,9 @@ class Numbers(Kept):
 
     def encode(self, cells: Cells, mark: str | None) -> np.ndarray:
         values = self._read(cells, mark) - self.offset
-        stray = cells.filled & ~(np.abs(values) < np.finfo(np.float32).max)
-        if stray.any():
+        if (huge := np.abs(values) > np.finfo(np.float32).max).any():
+            raise cells.error(huge, "which is over the limit of 3e38. Scale the column down.")
+        if (stray := cells.filled & np.isnan(values)).any():
             raise cells.error(stray, f"among {self.describe()}. {MEND}")
         return values[cells.codes]
 
@@ -181,6 +182,9 @@ class Numbers(Kept):
         x = tf.cast(tf.convert_to_tensor(x), tf.float64)
         low, high, ten = (tf.constant(value, tf.float64) for value in (self.low, self.high, 10))
         values = tf.clip_by_value(x + self.offset, low, high)
+        # These often stand for "unknown" or "none", and may lie too far from the offset for float32.
+        for exact in (self.low, self.high, min(max(0.0, self.low), self.high)):
+            values = tf.where(x == float(np.float32(exact - self.offset)), np.float64(exact), values)
         # The floor on the exponent keeps the unit of a zero above zero.
         unit = ten ** tf.maximum(tf.floor(tf.math.log(tf.abs(values)) / np.log(10)) + 1 - self.digits, -300)
         values = tf.round(values / unit) * unit

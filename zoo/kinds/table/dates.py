@@ -10,7 +10,7 @@ from zoo.kinds.table.cells import TEXT, Cells
 
 DAY = 86_400
 _SAMPLE = 200
-_LOOKS_LIKE_ONE = r"(?:[A-Za-z]{3,9}[ -])?\d{1,4}(?:[-/.:, ]+\w.*)?"
+_LOOKS_LIKE_ONE = r"(?:[A-Za-z]{3,9}[ -])?\d{1,4}(?:[-/., ]+\w.*|:\d\d.*)?"
 _PADDING = re.compile(r"(?<![\d:.])0(?=\d[-/., ])|(?<=\.)0(?=\d\.)")
 _DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),

@@ -8,19 +8,24 @@ import pandas as pd
 from zoo.kinds.table.cells import Cells
 
 MAX_CATEGORIES = 1_000
+LEADING_ZERO = r"0\d+"
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 # Up to this many values, even a column named like an identifier is one of categories, such as store_id.
 FEW = 20
 _ID_NAME = re.compile(
-    r"(.* )?(id|uuid|guid|ssn|iban|passport|e ?mail|(tele)?phone|(account|card|phone|mobile) (no|number))"
+    r"(.* )?(id|uuid|guid|ssn|iban|passport|e ?mail|tel|(tele)?phone|fax|ip|ip address|(account|card|phone|mobile) (no|number))"
     r"|id .*|((first|last|full|given|family|sur|user|customer|patient|employee) ?)?name"
     r"|(user|customer|patient|client|member|order|person|employee)id"
 )
-_SERIAL_NAME = re.compile(r"(.* )?(no|nr|num|number|key|code|index|idx|row|serial|account|mrn)|unnamed.*|")
-_TIME_NAME = re.compile(r".*(year|time|date|epoch).*|(.* )?(ts|at|yr|age|day|week|month)")
+_SERIAL_NAME = re.compile(r"(.* )?(no|nr|num|number|key|index|idx|row|serial|account|mrn)|unnamed.*|")
+_MEASURE_NAME = re.compile(
+    r".*(year|time|date|epoch|amount|price|cost|revenue|sales|income|salary|population).*"
+    r"|(.* )?(ts|at|yr|age|day|week|month|count|total|size|value|bytes)"
+)
+_CODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post(al)? ?code|code)")
 _TEXT_NAME = re.compile(r"(.* )?(comment|note|remark|description|feedback|message|review|text|address)s?")
 _PERSONAL = r"[^@ ]+@[^@ ]+\.\w+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}|\d{3}-\d\d-\d{4}"
-_SENTENCE_WORDS, _SERIAL_DIGITS = 5, 8
+_SENTENCE_WORDS, _SERIAL_DIGITS = 5, 9
 
 
 def _words(name: str) -> str:
@@ -33,6 +38,11 @@ def named_as_identifier(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(_words(name)))
 
 
+def holds_codes(cells: Cells) -> bool:
+    """Whether a column's digits are names and not amounts, as postal codes and 007 are."""
+    return bool(_CODE_NAME.fullmatch(_words(cells.name)) or cells.text.str.fullmatch(LEADING_ZERO).any())
+
+
 def are_serial_numbers(cells: Cells, values: np.ndarray) -> bool:
     """Whether whole numbers count the rows, or are codes such as account numbers.
 
@@ -41,7 +51,7 @@ def are_serial_numbers(cells: Cells, values: np.ndarray) -> bool:
         values: Its distinct numbers, in the order in which they first appear.
     """
     name, rows = _words(cells.name), cells.counts[cells.filled].sum()
-    if len(values) <= FEW or (values % 1).any() or values.min() < 0 or _TIME_NAME.fullmatch(name):
+    if len(values) <= FEW or (values % 1).any() or values.min() < 0 or _MEASURE_NAME.fullmatch(name):
         return False
     if len(values) < 0.98 * rows:
         return False

@@ -13,7 +13,6 @@ from zoo.kinds.table.columns import MEND, Categories, Column, Dates, Kept, Numbe
 from zoo.kinds.table.identifiers import FEW, IDENTIFIER, MAX_CATEGORIES
 
 _SAMPLE, _MOST_LEVELS = 2_000, 4_000
-_LEADING_ZERO = r"0\d+"
 
 
 def infer_column(cells: Cells, mark: str | None, categorical: bool) -> Column:
@@ -39,7 +38,7 @@ def infer_column(cells: Cells, mark: str | None, categorical: bool) -> Column:
     named = identifiers.named_as_identifier(cells.name)
     if named and (cells.filled.sum() > FEW or cells.counts[cells.filled].max(initial=0) == 1):
         return Column(name=cells.name, note=IDENTIFIER)
-    codes = cells.text.str.fullmatch(_LEADING_ZERO).any()
+    codes = identifiers.holds_codes(cells)
     if named or codes or not cells.filled.any() or isinstance(cells.series.dtype, pd.CategoricalDtype):
         return _categories(cells, mark)
 
@@ -74,25 +73,35 @@ def _dtype(cells: Cells, of_text: str) -> str:
         held = pd.api.types.infer_dtype(cells.series)
         return {"string": "str", "boolean": "boolean", "date": "date", "time": "time"}.get(held, of_text)
     if cells.from_text_file or isinstance(dtype, pd.ArrowDtype):
-        return of_text
+        return "boolean" if dtype.kind == "b" else of_text
     return "str" if pd.api.types.is_string_dtype(dtype) else str(dtype)
 
 
 def _measured(cells: Cells, values: np.ndarray) -> dict[str, Any]:
     """What numbers and dates have in common: their range and rounding."""
     distinct, decimals = values[cells.filled], numerals.decimals_of(values[cells.filled])
-    bulk = np.nanquantile(values[cells.codes], [0.05, 0.95], method="nearest")
     return {
         "name": cells.name,
         "missing": cells.commonest(~cells.filled),
         "gaps": not cells.filled.all(),
         "low": float(distinct.min()),
         "high": float(distinct.max()),
-        # The part of the bulk that is nearest to zero: small values beside large ones stay exact.
-        "offset": float(np.clip(0, *bulk)),
+        "offset": _offset(values[cells.codes], distinct),
         "decimals": decimals,
         "step": 0 if decimals is None else numerals.step_of(distinct, decimals),
     }
+
+
+def _offset(values: np.ndarray, distinct: np.ndarray) -> float:
+    """The part of the bulk that is nearest to zero, so that small values beside large ones stay exact.
+
+    Where zeros stand among values far from it, float32 would merge those, and their median is taken.
+    """
+    near = np.clip(0, *np.nanquantile(values, [0.05, 0.95], method="nearest"))
+    median = np.quantile(distinct, 0.5, method="nearest")
+    with np.errstate(over="ignore"):
+        apart = [len(np.unique(np.float32(distinct[:_SAMPLE] - offset))) for offset in (near, median)]
+    return float(median if apart[1] > 1.1 * apart[0] else near)
 
 
 def _numbers(cells: Cells, found: numerals.Numerals) -> Column:
@@ -142,7 +151,7 @@ def _categories(cells: Cells, mark: str | None, forced: bool = False) -> Column:
         )
     found = numerals.read_numbers(cells, mark or ".")
     numbers = np.unique(found.values[cells.filled])
-    codes = text.str.fullmatch(rf"{_LEADING_ZERO}|\d{{16,}}").any() or found.prefix or found.suffix
+    codes = text.str.fullmatch(rf"{identifiers.LEADING_ZERO}|\d{{16,}}").any() or found.prefix or found.suffix
     if len(numbers) and np.isfinite(numbers).all() and not codes:
         values = tuple(np.format_float_positional(number, trim="-") for number in numbers)
         dtype = _dtype(cells, "float64" if (numbers % 1).any() else "int64")

@@ -14,7 +14,7 @@ _SAMPLE = 1_000
 _CURRENCY = "[$€£¥₹₩₽]"
 _AFFIXES = re.compile(
     rf"[-+(]?((?:[A-Z]{{1,2}})?{_CURRENCY} ?)?[-+]?[0-9.,' ]*[0-9]"
-    rf"( ?(?:{_CURRENCY}|%|°[CF]?)| [^\W\d][\w/]{{0,3}})?\)?"
+    rf"( ?(?:{_CURRENCY}|%|°[CF]?|[kcm]?[gml]|lbs?|m?s|[kKMG]B)| [^\W\d][\w/]{{0,3}})?\)?"
 )
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # For each decimal mark: a number, and the marks that may group its thousands.

@@ -204,6 +204,19 @@ def test_a_new_file_is_encoded_by_the_stored_schema(saved, caplog):
         schema.encode(saved(size=["big"], kind=["cat"]))
 
 
+def test_zeros_among_far_values_cost_no_digits():
+    frame = pd.DataFrame({"reading": [0] * 10 + [1_700_000_003 + 7 * n % 40 for n in range(60)]})
+    schema = Schema.infer(frame)
+    pd.testing.assert_frame_equal(writing.to_frame(schema, schema.encode(frame)), frame)
+
+
+def test_postal_codes_and_scores_are_categories():
+    frame = pd.DataFrame(
+        {"zip": [10001, 94110, 60601] * 5, "score": ["1:0", "2:1", "0:0"] * 5, "raw": [b"\xff"] * 15}
+    )
+    assert Schema.infer(frame).categories == (3, 3, 1)
+
+
 def test_a_rare_spelling_joins_the_common_one(saved):
     schema = Schema.infer(saved(sex=["Male", "Female"] * 10 + ["male."], gene=["Aa"] * 19 + ["aa"] * 2))
     assert [column.values for column in schema.columns] == [("Female", "Male"), ("Aa", "aa")]
