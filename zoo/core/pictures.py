@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from zoo.core.files import atomic_write
 
-_SMALLEST_TILE = 56
+_SMALLEST_TILE, _MOST_NAMED_CLASSES = 56, 40
+_SOFTWARE = "d2gan-pbn-zoo"
 
 
 def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
@@ -28,14 +29,16 @@ def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
 
 def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.ndarray:
     """A `matrix` of counts, with a row for each true class of `classes` and a column for each answer."""
-    counts, side = np.array(matrix), 2.5 + 0.35 * len(classes)
+    counts, side = np.array(matrix), 2.5 + 0.35 * min(len(classes), _MOST_NAMED_CLASSES)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     figure = Figure((side, side), layout="tight")
     axes = figure.subplots()
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation_stage="data")
+    axes.set(xlabel="predicted", ylabel="true")
+    if len(classes) > _MOST_NAMED_CLASSES:
+        return render(figure)
     axes.set_xticks(range(len(classes)), classes, rotation=90, parse_math=False)
     axes.set_yticks(range(len(classes)), classes, parse_math=False)
-    axes.set(xlabel="predicted", ylabel="true")
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=8)
@@ -50,6 +53,17 @@ def render(figure: Figure) -> np.ndarray:
 
 
 def save(picture: np.ndarray, path: Path) -> None:
-    """Writes `picture` to `path` as a PNG file."""
+    """Writes `picture` to `path` as a PNG file that `is_ours` knows."""
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Software", _SOFTWARE)
     with atomic_write(path) as partial:
-        Image.fromarray(picture).save(partial, "PNG")
+        Image.fromarray(picture).save(partial, "PNG", pnginfo=text)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether `save` wrote the file at `path`, so that writing over it destroys nothing of the user's."""
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            return image.info.get("Software") == _SOFTWARE
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False

@@ -13,7 +13,8 @@ IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 # Up to this many values, even a column named like an identifier is one of categories, such as store_id.
 FEW = 20
 _ID_NAME = re.compile(
-    r"(.* )?(id|uuid|guid|ssn|iban|passport|e ?mail|tel|(tele)?phone|fax|ip|ip address|(account|card|phone|mobile) (no|number))"
+    r"(.* )?(id|uuid|guid|ssn|iban|passport|e ?mail|tel|(tele)?phone|fax|ip|ip address"
+    r"|(account|card|phone|mobile) (no|number))"
     r"|id .*|((first|last|full|given|family|sur|user|customer|patient|employee) ?)?name"
     r"|(user|customer|patient|client|member|order|person|employee)id"
 )

@@ -12,7 +12,7 @@ from zoo.kinds.table.columns import Dates, Kept, Numbers
 from zoo.kinds.table.schema import Schema
 
 # A signature has outputs of its own by these names.
-_RESERVED = ("sample", "converged", "label", "missing")
+_RESERVED = ("sample", "converged", "label")
 
 
 def to_frame(schema: Schema, x: np.ndarray) -> pd.DataFrame:
