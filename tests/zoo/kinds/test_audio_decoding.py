@@ -78,6 +78,7 @@ def test_what_surrounds_the_samples_changes_nothing(read, content):
         pytest.param(by_ffmpeg(word(), RATE, "adts", "aac"), 0.2, id="AAC"),
         pytest.param(by_ffmpeg(word(rate=48_000), 48_000, "webm", "libopus"), 0.3, id="WebM"),
         pytest.param(by_ffmpeg(word(), RATE, "caf", "alac"), 0.02, id="lossless CAF"),
+        pytest.param(by_ffmpeg(word(), RATE, "ogg", "flac"), 0.02, id="FLAC in Ogg"),
         pytest.param(MP3 + b"LYRICSBEGIN" + b"la " * 900, 0.2, id="MP3 with lyrics"),
         pytest.param(
             wav(word(rate=44_100)[:, None] * [0, 1], 44_100, "PCM_24"), 0.02, id="one silent channel"

@@ -24,7 +24,7 @@ ENDINGS = frozenset(
 )
 
 # FFmpeg also follows playlists to other files and hosts, so it gets a list of plain containers.
-_CONTAINERS = "wav,w64,flac,mp3,aiff,mov,aac,caf,au,amr,asf,matroska,nistsphere,ircam,voc"
+_CONTAINERS = "wav,w64,flac,ogg,mp3,aiff,mov,aac,caf,au,amr,asf,matroska,nistsphere,ircam,voc"
 # libsndfile gives this length to a stream that states none.
 _UNKNOWN_LENGTH = 2**63 - 1
 # Any MP3 clip fits in one block, which matters since libsndfile seeks inexactly between blocks.
