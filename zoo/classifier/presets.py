@@ -7,6 +7,7 @@ from typing import Any
 import keras
 from keras import layers
 
+from zoo.core.batch_norm import BatchNormalization
 from zoo.core.settings import find_preset
 from zoo.pbn import layers as pbn_layers
 from zoo.recognition.presets import SPEECH_COMMANDS, RecognizerPreset
@@ -30,7 +31,7 @@ class ClassifierPreset(RecognizerPreset):
         for depth, width in enumerate(widths):
             body += [
                 convolution(width, self.kernel_sizes[depth % 2], 1 + depth % 2, "same", use_bias=False),
-                layers.BatchNormalization(momentum=0.9, synchronized=True),
+                BatchNormalization(momentum=0.9, synchronized=True),
                 layers.ReLU(),
             ]
         pooled = getattr(layers, f"GlobalAveragePooling{axes}D") if self.global_pooling else layers.Flatten

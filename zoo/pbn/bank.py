@@ -70,7 +70,7 @@ class Bank(GenerativeRecognizer):
         return members, tf.gather(self.classifier.logits(x), order, axis=1)
 
     def mixed_logits(self, members: Scores, outside: tf.Tensor, mixing: tf.Tensor | float) -> tf.Tensor:
-        bank = tf.linalg.matvec(_balanced_terms(members), self.balance) + self.offsets
+        bank = tf.reduce_sum(_balanced_terms(members) * self.balance, axis=-1) + self.offsets
         if self.classifier is None:
             return bank
         return (1 - mixing) * bank + mixing * self.classifier.calibration.scaled(outside)

@@ -54,7 +54,9 @@ class OutputPrior(keras.layers.Layer):
 
     def draw_typical(self, labels: tf.Tensor, keys: Keys) -> tf.Tensor:
         noise = tf.cast(keys.normal([self.classes]), self.dtype)
-        return tf.gather(self.means, labels) + tf.linalg.matvec(tf.gather(self.roots, labels), noise)
+        return tf.gather(self.means, labels) + tf.reduce_sum(
+            tf.gather(self.roots, labels) * noise[:, None], -1
+        )
 
     def draw(self, labels: tf.Tensor, keys: Keys) -> tf.Tensor:
         """Logits from g itself, by inverting its distribution function."""

@@ -5,6 +5,7 @@ import math
 import tensorflow as tf
 
 from zoo.core import replicas
+from zoo.core.products import matmul
 from zoo.keyed import Keys
 from zoo.kinds.audio.front_end import BANDS, FLOOR, relative_log
 from zoo.kinds.augmenter import Augmenter, interpolation
@@ -25,7 +26,9 @@ class SpeechAugmenter(Augmenter):
         """A shift by whole frames. Interpolating would smooth the texture that a density models."""
         padded = tf.pad(x, [[0, 0], [MAX_SHIFT, MAX_SHIFT], [0, 0]], "REFLECT")
         start = keys.fold("jitter").integers(2 * MAX_SHIFT + 1, [1])
-        return tf.gather(padded, start + tf.range(x.shape[1]), batch_dims=1)
+        return tf.gather(
+            padded, tf.cast(start, tf.int64) + tf.range(x.shape[1], dtype=tf.int64), batch_dims=1
+        )
 
     def distort(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """Another pace and vocal tract, then another microphone and room, then a lost band."""
@@ -72,7 +75,7 @@ def _positions(size: int) -> tf.Tensor:
 def _curve(keys: Keys, size: int, terms: int = 4) -> tf.Tensor:
     """A smooth random curve [B, size] of about unit height."""
     orders = 1 + _positions(terms)[:, None]
-    return keys.normal([terms]) @ (tf.cos(math.pi * orders * (_positions(size) + 0.5) / size) / orders)
+    return matmul(keys.normal([terms]), tf.cos(math.pi * orders * (_positions(size) + 0.5) / size) / orders)
 
 
 def _noise(keys: Keys, frames: int) -> tf.Tensor:
@@ -85,7 +88,7 @@ def _warp_frames(x: tf.Tensor, keys: Keys) -> tf.Tensor:
     pace = tf.exp(keys.fold("pace").uniform([1], -0.2, 0.2))
     centre = (frames - 1) / 2
     times = centre + keys.fold("shift").uniform([1], -3, 3) + (_positions(frames) - centre) * pace
-    return interpolation(times + _curve(keys.fold("rhythm"), frames), frames) @ x
+    return matmul(interpolation(times + _curve(keys.fold("rhythm"), frames), frames), x)
 
 
 def _vocal_tract(keys: Keys) -> tf.Tensor:
@@ -96,7 +99,7 @@ def _vocal_tract(keys: Keys) -> tf.Tensor:
 
 
 def _warp_bands(x: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-    return tf.matmul(x, interpolation(positions, BANDS), transpose_b=True)
+    return matmul(x, interpolation(positions, BANDS), transpose_b=True)
 
 
 def _sound(keys: Keys, frames: int) -> tf.Tensor:
