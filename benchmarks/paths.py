@@ -17,6 +17,7 @@ import zoo
 from benchmarks import clock, harness, speech
 from trainers.stepper import Stepper
 from zoo.core.examples import Examples
+from zoo.core.products import without_tf32
 
 RNG = np.random.default_rng(0)
 _WIDE_LAYER = """
@@ -93,6 +94,7 @@ def generating() -> None:
     )
 
 
+@without_tf32()
 def steps() -> None:
     """The paper's networks, in the trainers' loop on one device and on two, and in plain `fit`."""
     clips, points = speech.dataset(("no", "go")).train, Examples.of(RNG.normal(size=(102_400, 2)).astype("f"))

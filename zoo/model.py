@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import keras
 import tensorflow as tf
 
-from zoo.core import replicas
+from zoo.core import products, replicas
 from zoo.core.errors import InputError
 from zoo.core.schedule import CosinePhases
 from zoo.core.settings import Settings
@@ -122,12 +122,13 @@ class _Graphs:
     """Traced methods, in an object that neither Keras nor TensorFlow looks into when saving."""
 
     def __init__(self) -> None:
-        self._traced: dict[str, Callable] = {}
+        self._traced: dict[tuple[str, bool], Callable] = {}
 
     def of(self, method: Callable) -> Callable:
-        if method.__name__ not in self._traced:
-            self._traced[method.__name__] = tf.function(method, autograph=False, reduce_retracing=True)
-        return self._traced[method.__name__]
+        key = method.__name__, products.in_float32()
+        if key not in self._traced:
+            self._traced[key] = tf.function(method, autograph=False, reduce_retracing=True)
+        return self._traced[key]
 
 
 def copy_layers(targets: Sequence[keras.Layer], sources: Sequence[keras.Layer]) -> None:

@@ -5,6 +5,7 @@ solves fail. TensorFlow has a switch for that, but a saved graph does not carry 
 are never rounded, so they stand in unless the graph is known to run with the switch off.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,12 +15,20 @@ import tensorflow as tf
 
 @dataclass
 class _State:
-    """Shared by all threads, as TensorFlow's switch is. Each replica is traced in a thread of its own."""
+    """How many blocks of each sort are open, in any thread. Each replica is traced in one of its own."""
 
-    graphs_stay_here: bool = False
+    without_tf32: int = 0
+    for_any_device: int = 0
+    switch_was_on: bool = True
 
 
-_STATE = _State()
+_STATE, _LOCK = _State(), threading.Lock()
+
+
+def in_float32() -> bool:
+    """Whether `matmul` now leaves float32 as it is. A graph traced one way should not be reused the other."""
+    switch_is_on = tf.config.experimental.tensor_float_32_execution_enabled()
+    return _STATE.without_tf32 > 0 and not _STATE.for_any_device and not switch_is_on
 
 
 def matmul(a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False, transpose_b: bool = False) -> tf.Tensor:
@@ -32,8 +41,7 @@ def matmul(a: tf.Tensor, b: tf.Tensor, transpose_a: bool = False, transpose_b: b
         transpose_b: Whether to transpose `b` first.
     """
     a, b = tf.convert_to_tensor(a), tf.convert_to_tensor(b)
-    safe = _STATE.graphs_stay_here and not tf.config.experimental.tensor_float_32_execution_enabled()
-    if safe or a.dtype != tf.float32:
+    if a.dtype != tf.float32 or in_float32():
         return tf.matmul(a, b, transpose_a, transpose_b)
     return tf.cast(
         tf.matmul(tf.cast(a, tf.float64), tf.cast(b, tf.float64), transpose_a, transpose_b), a.dtype
@@ -46,26 +54,28 @@ def without_tf32() -> Iterator[None]:
 
     Graphs that are traced inside must also run inside. The zoo's own exports are exempt.
     """
-    was_on = tf.config.experimental.tensor_float_32_execution_enabled()
-    tf.config.experimental.enable_tensor_float_32_execution(False)
+    # The blocks of several threads can overlap, so the last one to leave restores the switch.
+    with _LOCK:
+        if not _STATE.without_tf32:
+            _STATE.switch_was_on = tf.config.experimental.tensor_float_32_execution_enabled()
+        _STATE.without_tf32 += 1
+        tf.config.experimental.enable_tensor_float_32_execution(False)
     try:
-        with _graphs_staying_here(True):
-            yield
+        yield
     finally:
-        tf.config.experimental.enable_tensor_float_32_execution(was_on)
+        with _LOCK:
+            _STATE.without_tf32 -= 1
+            if not _STATE.without_tf32:
+                tf.config.experimental.enable_tensor_float_32_execution(_STATE.switch_was_on)
 
 
 @contextmanager
 def for_any_device() -> Iterator[None]:
     """For tracing graphs that will run in another process, whatever the switch is in this one."""
-    with _graphs_staying_here(False):
-        yield
-
-
-@contextmanager
-def _graphs_staying_here(value: bool) -> Iterator[None]:
-    before, _STATE.graphs_stay_here = _STATE.graphs_stay_here, value
+    with _LOCK:
+        _STATE.for_any_device += 1
     try:
         yield
     finally:
-        _STATE.graphs_stay_here = before
+        with _LOCK:
+            _STATE.for_any_device -= 1

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
+from zoo.core.products import without_tf32
 from zoo.core.rows import in_chunks, where_rows
 from zoo.core.settings import choice
 from zoo.keyed import Keys, row_seeds
@@ -36,13 +38,18 @@ class GenerativeRecognizer(Recognizer):
         """The number of layers that one can reconstruct from."""
         raise NotImplementedError
 
+    def products(self) -> AbstractContextManager[None]:
+        """TF32 would fail the solves, and turning it off is cheaper than multiplying in float64."""
+        return without_tf32()
+
     def reconstruct_batch(
         self, x: tf.Tensor, layer: int | None = None, random_layers: RandomLayers = 0, seed: int = 0
     ) -> Generated:
+        """`reconstruct` in a graph, for a batch `x` and the same `layer`, `random_layers` and `seed`."""
         raise NotImplementedError
 
     def synthesize(self, labels: tf.Tensor, keys: Keys, from_prior: bool = False) -> Generated:
-        """One try at an example of each label, from typical logits or from the output prior."""
+        """One try, by `keys`, at an example of each of `labels`: from typical logits, or `from_prior`."""
         raise NotImplementedError
 
     def log_likelihood(self, x: ArrayLike) -> tf.Tensor:
@@ -59,10 +66,10 @@ class GenerativeRecognizer(Recognizer):
         random_layers: RandomLayers = 0,
         seed: int = 0,
     ) -> np.ndarray:
-        """Rebuilds each row from its hidden values at `layer` (1 is the first, None the last).
+        """Rebuilds each row of `x` from its hidden values at `layer` (1 is the first, None the last).
 
         Each layer takes the centroid of the inputs that give its values, except that the top
-        `random_layers` of them, or those whose numbers are listed, take a random one. A row for
+        `random_layers` of them, or those whose numbers are listed, take one at random by `seed`. A row for
         which there is no such input is NaN.
         """
         options = {"layer": layer, "random_layers": random_layers, "seed": tf.constant(seed, tf.int64)}
@@ -70,7 +77,7 @@ class GenerativeRecognizer(Recognizer):
         return in_chunks(one_batch, self.as_batch(x)).x.numpy()
 
     def sample(self, count: int, seed: int = 0, label: str | None = None, start: int = 0) -> np.ndarray:
-        """Random examples of class `label`, or of any. Row i is `from_seed(seed·2³² + start + i)`."""
+        """`count` examples of class `label`, or of any. Row i has the seed `seed`·2³² + `start` + i."""
         index = None if label is None else self.classes.index(choice("class", label, self.classes))
         one_batch = partial(self.graph(self.from_seed), label=index)
         drawn = in_chunks(one_batch, row_seeds(seed, count, start))
@@ -79,7 +86,7 @@ class GenerativeRecognizer(Recognizer):
         return drawn["sample"].numpy()
 
     def from_seed(self, seeds: tf.Tensor, label: int | None = None) -> dict[str, tf.Tensor]:
-        """A row that finds no way to the input tries again. One that never does is all zeros."""
+        """An example of class `label`, or of any, for each of `seeds`. One that fails every try is zeros."""
         keys = Keys.from_seeds(seeds)
         labels = self._labels(keys) if label is None else tf.fill(tf.shape(seeds), label)
 
@@ -104,7 +111,7 @@ class GenerativeRecognizer(Recognizer):
         }
 
     def sampling_efficiency(self, count: int = 256, seed: int = 0) -> float:
-        """ε: the share of draws from the output prior that reach the input.
+        """ε: the share of `count` draws from the output prior, by `seed`, that reach the input.
 
         The likelihood takes ε as 1, so it is too low by −log ε.
         """

@@ -107,12 +107,13 @@ def test_a_servers_padding_changes_nothing(served, sizes):
     np.testing.assert_allclose(together, alone, atol=1e-3)
 
 
-def test_a_bad_waveform_fails_alone(served):
+@pytest.mark.parametrize("length", [9000, 121 * 16_000])
+def test_a_bad_waveform_fails_alone(served, length):
     rng = np.random.default_rng(0)
     spoilt = np.stack([word()] * 2)
     spoilt[0, 0] = np.nan
-    requests = [spoilt, rng.normal(size=(1, 121 * 16_000)), np.full((1, 9), np.nan), word()[None]]
+    requests = [spoilt, rng.normal(size=(1, length)), np.full((1, 9), np.nan), word()[None]]
     found = served("from_waveform", batched_by_a_server(requests).astype(np.float32))
-    assert np.isnan(found[[0, 2, 3]]).all()
+    assert np.isnan(found).all(axis=(1, 2)).tolist() == [True, False, length > 9000, True, False]
     np.testing.assert_allclose(found[[1, 4]], LOG_MEL(np.stack([word()] * 2)), atol=1e-3)
     assert np.isnan(served("from_waveform", np.zeros((2, 0), np.float32))).all()

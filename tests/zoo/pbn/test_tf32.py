@@ -88,6 +88,25 @@ def test_the_commands_export_is_right(tmp_path):
     )
 
 
+def test_a_graph_traced_without_tf32_is_not_used_with_it():
+    model = shelf.pbn()
+    x = shelf.inputs_for(model, 4)
+    with model.products():
+        model.answer(x)
+    model.answer(x)
+    graph = model.graph(model.answer_batch).get_concrete_function(tf.constant(x)).graph
+    assert {op.outputs[0].dtype for op in graph.get_operations() if tf32.is_product(op.type)} == {tf.float64}
+
+
+def test_tf32_stays_off_until_the_last_of_overlapping_blocks_ends():
+    first, second = products.without_tf32(), products.without_tf32()
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    meanwhile = products.in_float32()
+    second.__exit__(None, None, None)
+    assert meanwhile and not products.in_float32()
+    assert tf.config.experimental.tensor_float_32_execution_enabled()
+
+
 def test_the_front_end_is_right():
     front_end, sound = zoo.kinds.LogMel(), media.word()[None]
     with tf32.emulated():

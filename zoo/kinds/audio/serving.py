@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 import tensorflow as tf
 
-from zoo.core.rows import finite_rows
+from zoo.core.rows import finite_rows, where_rows
 from zoo.kinds.audio.decoding import MAX_RATE, MAX_SECONDS, MIN_RATE, TAGS
 from zoo.kinds.audio.front_end import NATIVE_RATE
 from zoo.kinds.base import Preprocessor
 from zoo.kinds.file_bytes import File, each_file, example_if
+from zoo.kinds.files import VALUES_PER_BATCH
 
 # Over all channels. Two minutes of stereo at 48 kHz fit.
 MAX_SAMPLES = 12_000_000
@@ -50,13 +51,22 @@ def waveform_features(waveforms: tf.Tensor, preprocessor: Preprocessor) -> tf.Te
     usable = (tf.shape(waveforms)[1] > 0) & finite_rows(waveforms[:, :1])
     usable &= lengths <= MAX_SECONDS * NATIVE_RATE
 
-    # One row at a time, so that a long row costs its neighbours neither time nor memory.
+    def together() -> tf.Tensor:
+        clips = tf.where(tf.sequence_mask(lengths, tf.shape(waveforms)[1]), waveforms, 0)
+        # NaN goes around the front end, whose search for the word could fail the whole batch.
+        good = usable & finite_rows(clips)
+        return where_rows(good, preprocessor(where_rows(good, clips, 0)), np.nan)
+
     def one(row: tf.Tensor) -> tf.Tensor:
         clip = waveforms[row, : lengths[row]][None]
         return example_if(usable[row] & finite_rows(clip)[0], lambda: preprocessor(clip)[0], shape)
 
-    rows = tf.range(tf.shape(waveforms)[0])
-    return tf.map_fn(one, rows, parallel_iterations=1, fn_output_signature=tf.TensorSpec(shape))
+    def apart() -> tf.Tensor:
+        """So that a long row costs its neighbours neither time nor memory."""
+        rows = tf.range(tf.shape(waveforms)[0])
+        return tf.map_fn(one, rows, parallel_iterations=1, fn_output_signature=tf.TensorSpec(shape))
+
+    return tf.cond(tf.size(waveforms, tf.int64) <= VALUES_PER_BATCH, together, apart)
 
 
 def _unpadded_lengths(waveforms: tf.Tensor) -> tf.Tensor:
@@ -69,12 +79,8 @@ def _unpadded_lengths(waveforms: tf.Tensor) -> tf.Tensor:
     bits = tf.bitcast(waveforms, tf.int32)
     first, last = tf.reduce_sum(bits[:, :1], axis=1), tf.reduce_sum(bits[:, -1:], axis=1)
     rows, width = tf.range(tf.shape(bits)[0]), tf.shape(bits)[1]
-
-    def before_plateau(row: tf.Tensor) -> tf.Tensor:
-        differs = tf.concat([bits[row, ::-1] != last[row], [True]], 0)
-        return width - tf.argmax(differs, output_type=tf.int32)
-
-    lengths = tf.map_fn(before_plateau, rows, parallel_iterations=1)
+    differs = tf.cast(bits != last[:, None], tf.int32)
+    lengths = tf.maximum(tf.reduce_max(differs * tf.range(1, width + 1), axis=1), 0)
     # Neighbours that end on one value form a run, and each run may hold the start of a request.
     run = tf.cumsum(tf.cast(last != tf.roll(last, 1, axis=0), tf.int32))
     count = tf.size(rows)
