@@ -13,6 +13,8 @@ from export.signatures import signatures_of
 from zoo.classifier import Classifier
 from zoo.core.errors import InputError
 from zoo.d2gan import Adversarial
+from zoo.d2gan.conditions import by_rates
+from zoo.d2gan.players import given
 from zoo.model import Model
 
 
@@ -50,10 +52,23 @@ def export_keras(model: Model, export_dir: str | Path) -> Path:
 
 
 def _generator(model: Adversarial) -> keras.Model:
-    network = _clone(model.generator)
-    network(keras.Input((model.noise_size,)))
+    model.require_networks()
+    if model.preprocessor.has_missing_cells:
+        raise InputError("Plain Keras can't name or type a table's columns. Export a SavedModel, which does.")
+    z, network = keras.Input((model.noise_size,)), _clone(model.generator)
+    condition = by_rates(z[:, -1], model.conditions.rates.numpy()[None]) if model.conditions else None
+    x = network(given(z[:, :-1] if model.conditions else z, condition))
     network.set_weights([average.numpy() for average in model.averages])
-    return keras.Sequential([keras.Input((model.noise_size,)), network, *_to_data_units(model)])
+    if model.coding:
+        return keras.Model(z, model.coding.decode(x, condition, _embedded))
+    for layer in _to_data_units(model):
+        x = layer(x)
+    return keras.Model(z, x)
+
+
+def _embedded(weight: keras.Variable, indices: keras.KerasTensor) -> keras.KerasTensor:
+    table = weight.numpy()[:, None]
+    return layers.Embedding(*table.shape, weights=table, trainable=False)(indices)[..., 0]
 
 
 def _to_data_units(model: Adversarial) -> list[keras.Layer]:

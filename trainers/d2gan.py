@@ -6,7 +6,7 @@ from absl import flags
 
 from trainers import cli, options
 
-PRESETS = ("ring", "grid", "mnist", "mnist1k", "cifar10", "stl10", "imagenet32", "images")
+PRESETS = ("ring", "grid", "table", "mnist", "mnist1k", "cifar10", "stl10", "imagenet32", "images")
 
 
 def define_flags(define: options.Definer) -> None:
@@ -16,8 +16,18 @@ def define_flags(define: options.Definer) -> None:
     define.enum("objective", "d2gan", ["d2gan", "gan", "unrolled"], "D2GAN, or a baseline.")
     define.enum("generator_loss", None, ["paper", "normalized"], "Which loss D2GAN's generator has.")
     define.integer("image_size", None, "The side that photos are cropped to: 32, 64 or 128.")
-    define.integer("width", None, "A convolutional network's channels next to the image.", lower_bound=1)
+    define.integer(
+        "width", None, "The channels next to the image, or for rows a layer's units.", lower_bound=1
+    )
     define.boolean("augment", None, "Augment all that the discriminators see, for small data sets.")
+    define.boolean(
+        "conditional", None, "Learn the source's classes too, if it has any, for `zoo sample --label`."
+    )
+    define.string(
+        "label_column", None, "A table's column of classes, which `zoo sample --label` can ask for."
+    )
+    define.list("categorical", [], "A table's columns that hold categories, whatever they look like.")
+    define.list("ignore", [], "A table's columns to leave out.")
     define.string("extractor", None, "The network behind FID, by name or as a path: see docs/d2gan.md.")
 
 

@@ -19,17 +19,36 @@ class GANTrainer(Trainer[presets.GANPreset]):
     """Trains the objective that it is named after."""
 
     def preset(self) -> presets.GANPreset:
-        own = ("alpha", "beta", "generator_loss", "augment", "width", "image_size")
+        own: tuple[str, ...] = (
+            "alpha",
+            "beta",
+            "generator_loss",
+            "augment",
+            "width",
+            "image_size",
+            "conditional",
+        )
+        own += ("label_column", "categorical", "ignore")
         return presets.find(
             self.values.preset, self.values.recipe, **options.preset_overrides(self.values, *own)
         )
 
     def source(self, settings: Config) -> DataSpec:
-        return data_spec(self.values, data=self.values.data or settings["data"], stacked=settings["stacked"])
+        return data_spec(
+            self.values,
+            data=self.values.data or settings["data"],
+            stacked=settings["stacked"],
+            any_labels=settings.get("conditional", False),
+        )
+
+    def sized(self, preset: presets.GANPreset, dataset: Dataset) -> presets.GANPreset:
+        return preset.for_examples(len(dataset.train), preset.batch_size)
 
     def build(self, preset: presets.GANPreset, dataset: Dataset) -> Adversarial:
         metric = evaluation.suited_metric(preset.metric, dataset.preprocessor, self._reference(dataset))
-        return OBJECTIVES[self.name].from_settings(preset.override(metric=metric), dataset.preprocessor)
+        return OBJECTIVES[self.name].from_settings(
+            preset.override(metric=metric), dataset.preprocessor, dataset.classes
+        )
 
     def monitors(self, dataset: Dataset) -> tuple[Validate, Callable[[Any], np.ndarray]]:
         real = self._reference(dataset)

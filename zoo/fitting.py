@@ -49,7 +49,7 @@ class Fitting(keras.Model):
     def convert(self, batch: Batch, class_weight: ClassWeight | None = None) -> Batch:
         """A user's `batch` as the steps take it, with `class_weight` folded into its weights."""
         x = self.preprocessor.examples(batch.x)
-        if not np.isfinite(x).all():
+        if not (self.preprocessor.has_missing_cells or np.isfinite(x).all()):
             raise InputError("x holds NaN or infinite values. Remove or fill those rows.")
         return Batch(x if x.dtype == np.uint8 else x.astype(self.dtype, copy=False))
 

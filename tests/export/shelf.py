@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import keras
 import numpy as np
+import pandas as pd
 
 import export
 import zoo
@@ -12,7 +13,7 @@ from tests.zoo.data import media
 from zoo.classifier.presets import PRESETS as CLASSIFIER_PRESETS
 from zoo.core.examples import Examples
 from zoo.d2gan.presets import PRESETS as GAN_PRESETS
-from zoo.kinds import LogMel, Pixels
+from zoo.kinds import LogMel, Pixels, Table
 from zoo.pbn.presets import PRESETS as PBN_PRESETS
 
 COLUMNS = 6
@@ -44,9 +45,22 @@ def inputs_for(model, count, seed=0):
 
 def generator(name, recipe="tuned", objective="d2gan", **changes):
     networks = GAN_PRESETS[name][recipe].architecture
+    if networks is None:
+        return _of_rows(zoo.d2gan.OBJECTIVES[objective].from_preset(name, recipe, width=8, **changes))
     small = {"initial_deviation": None, "width": 2, "generator_widths": (8,), "discriminator_widths": (8,)}
     networks = replace(networks, **{key: value for key, value in small.items() if hasattr(networks, key)})
     return zoo.d2gan.OBJECTIVES[objective].from_preset(name, recipe, architecture=networks, **changes)
+
+
+def _of_rows(model):
+    """These take their networks from their data."""
+    x = np.random.default_rng(0).normal(3, 2, (40, 2))
+    if model.preprocessor.has_missing_cells:
+        frame = pd.DataFrame({"size": x[:, 0], "side": np.where(x[:, 1] > 3, "left", "right")})
+        model.preprocessor = Table(label_column="side").learnt_from(frame)
+        x = model.preprocessor.examples(frame)
+    model.adapt(Examples.of(x))
+    return model
 
 
 def pbn(name="vectors", recipe="tuned", classes=("no", "go"), **changes):

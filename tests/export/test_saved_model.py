@@ -95,7 +95,7 @@ def test_weights_are_stored_once(shelf, name):
 
 
 def test_optimizers_and_the_weights_that_only_train_stay_behind(tmp_path):
-    model = generator("ring", candidates=1, standardize=False, xla=True)
+    model = generator("ring", "paper", xla=True)
     model.compile()
     stored = saved_files.weights(export.export_saved_model(model, tmp_path))
     assert sum(weight.size for weight in stored) == model.generator.count_params()

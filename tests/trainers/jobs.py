@@ -18,7 +18,7 @@ from zoo.classifier import Classifier
 from zoo.classifier.presets import ClassifierPreset
 from zoo.core.examples import Examples
 from zoo.d2gan import OBJECTIVES, Adversarial
-from zoo.d2gan.networks import DCGAN, FullyConnected, MixtureOfCells
+from zoo.d2gan.networks import DCGAN, FullyConnected
 from zoo.d2gan.presets import GANPreset
 from zoo.data.loading import Dataset
 from zoo.data.spec import DataSpec
@@ -30,7 +30,6 @@ from zoo.pbn.presets import PBNPreset
 CLASSES = ("low", "high")
 _RUN = {"batch_size": 8, "steps": 4, "steps_per_call": 2, "eval_every": 0, "cosine_decay": True}
 _POINTS = GANPreset(**_RUN, architecture=FullyConnected(4, None, (8,), (8,)), instance_noise=0.1)
-_SHARP = MixtureOfCells(4, cells=4, steepness=2.0, sinusoids=4, discriminator_widths=(8,))
 _IMAGES = replace(
     _POINTS, architecture=DCGAN(4, None, 2, 3), kind="images", channels=3, image_size=16, augment=True
 )
@@ -39,7 +38,11 @@ _PBN = PBNPreset(**_AUGMENTED, pretrain_steps=2, dropout=(0.1,), class_loss_per_
 
 # name -> (the model's kind, its preset, the shape of an example)
 JOBS = {
-    "d2gan_points": ("d2gan", replace(_POINTS, architecture=_SHARP, xla=True), (2,)),
+    "d2gan_points": (
+        "d2gan",
+        replace(_POINTS, architecture=None, row_width=8, weight_decay=0.1, xla=True),
+        (2,),
+    ),
     "d2gan_images": ("d2gan", _IMAGES, (16, 16, 3)),
     "gan": ("gan", _POINTS, (2,)),
     "unrolled": ("unrolled", _POINTS, (2,)),
@@ -133,8 +136,8 @@ def steady_adam():
         usual[0](model, *arguments, **options)
         model.optimizer.epsilon = 1e-2
 
-    def adam(model, rate):
-        return keras.optimizers.Adam.from_config(usual[1](model, rate).get_config() | {"epsilon": 1e-2})
+    def adam(model, *rates):
+        return keras.optimizers.Adam.from_config(usual[1](model, *rates).get_config() | {"epsilon": 1e-2})
 
     Model.compile, Adversarial._adam = compile, adam
 

@@ -6,7 +6,8 @@ import keras
 import tensorflow as tf
 
 from zoo.core import replicas
-from zoo.d2gan.adversarial import Adversarial, Logits, watching
+from zoo.d2gan.adversarial import Adversarial, watching
+from zoo.d2gan.players import Condition, Logits, given
 from zoo.keyed import Keys
 
 UNROLLED_STEPS = 5
@@ -24,13 +25,15 @@ class GAN(Adversarial):
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Updates the discriminator on the batch `data`, and then the generator on fresh noise."""
-        real = self.real_batch(data)
-        keys, weights = self.step_keys(real), self.generator.trainable_weights
-        fake = self.generator(self.noise(keys.fold("first noise")), training=True)
-        logs = self.update_discriminators(real, fake, self.discriminator_optimizer, keys)
+        real, condition, keys = self.start_step(data)
+        weights = self.generator.trainable_weights
+        fake = self.generate(condition, keys.fold("first noise"))
+        logs = self.update_discriminators(real, fake, condition, self.discriminator_optimizer, keys)
         with watching(weights) as tape:
-            fake = self.generator(self.noise(keys.fold("second noise")), training=True)
-            loss = replicas.per_replica_mean(self.generator_loss(fake, real, keys.fold("generator")))
+            fake = self.generate(condition, keys.fold("second noise"))
+            loss = replicas.per_replica_mean(
+                self.generator_loss(fake, real, condition, keys.fold("generator"))
+            )
         self.optimizer.apply(tape.gradient(loss, weights), weights)
         self.update_average()
         return self.end_step(real, **logs, generator_loss=loss)
@@ -38,9 +41,9 @@ class GAN(Adversarial):
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:
         return {"discriminator_loss": tf.nn.softplus(-real[0]) + tf.nn.softplus(fake[0])}
 
-    def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, keys: Keys) -> tf.Tensor:
-        """−log D for each of the `fake` examples, which `keys` augment. `real` is not needed."""
-        return tf.nn.softplus(-self.discriminate(fake, keys)[0])
+    def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, condition: Condition, keys: Keys) -> tf.Tensor:
+        """−log D of the `fake` examples under `condition`, which `keys` augment. `real` is not needed."""
+        return tf.nn.softplus(-self.discriminate(fake, condition, keys)[0])
 
     def log_ratio(self, logits: Logits) -> tf.Tensor:
         return logits[0]
@@ -55,13 +58,15 @@ class UnrolledGAN(GAN):
     arguments are those of `GAN`.
     """
 
-    def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, keys: Keys) -> tf.Tensor:
+    def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, condition: Condition, keys: Keys) -> tf.Tensor:
         (network,), optimizer = self.discriminators, self.discriminator_optimizer
         real, fake = self.augmented(real, keys.fold("real")), self.augmented(fake, keys)
 
         def loss_with(weights: list[tf.Tensor]) -> tf.Tensor:
             with keras.StatelessScope(list(zip(network.trainable_weights, weights, strict=True))):
-                logits = [[tf.cast(network(x, training=True), tf.float32)] for x in (real, fake)]
+                logits = [
+                    [tf.cast(network(given(x, condition), training=True), tf.float32)] for x in (real, fake)
+                ]
             return tf.reshape(self.discriminator_loss(*logits)["discriminator_loss"], [-1])
 
         weights = [tf.identity(weight) for weight in network.trainable_weights]

@@ -9,7 +9,7 @@ from zoo import storage
 from zoo.core.examples import Examples
 from zoo.d2gan.adversarial import Adversarial
 from zoo.kinds import Preprocessor
-from zoo.kinds.metric import Figures, Metric, Reference
+from zoo.kinds.metric import Figures, Metric, Reference, drawn
 
 # Users don't pick this seed, so the samples that chose a model do not also score it.
 _VALIDATION_SEED = 2**31 - 1
@@ -63,7 +63,7 @@ def validate(model: Adversarial, real: Reference) -> Figures:
 def picture(model: Adversarial, real: Reference) -> np.ndarray:
     """Samples of `model` from fixed noise, and where the kind of data allows it the `real` ones behind."""
     count = model.preprocessor.usual_samples
-    return model.preprocessor.picture(model.sample(count), real.real.spread(count).array())
+    return model.preprocessor.picture(drawn(model.sample_batches, count), real.real.spread(count).array())
 
 
 def _metric(model: Adversarial) -> Metric:

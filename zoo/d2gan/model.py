@@ -7,7 +7,8 @@ import keras
 import tensorflow as tf
 
 from zoo.core import replicas
-from zoo.d2gan.adversarial import Adversarial, Logits, watching
+from zoo.d2gan.adversarial import Adversarial, watching
+from zoo.d2gan.players import Logits
 
 # Below this, log softplus(x) equals x in float32, and softplus itself goes on to underflow.
 _LINEAR_BELOW = -17.0
@@ -27,7 +28,7 @@ class D2GAN(Adversarial):
         discriminator_1: Maps examples to one logit each.
         discriminator_2: Another such network.
         **kwargs: Fields of `GANSettings`, such as `alpha`, which weighs covering every mode, and
-            `beta`, which weighs staying on the data; and the arguments of `Adversarial`.
+            `beta`, which weighs staying on the data; and the arguments of `Players`, such as `classes`.
 
     Example:
         >>> gan = zoo.D2GAN.from_preset("mnist")
@@ -40,24 +41,24 @@ class D2GAN(Adversarial):
 
     def __init__(
         self,
-        generator: keras.Model,
-        discriminator_1: keras.Model,
-        discriminator_2: keras.Model,
+        generator: keras.Model | None = None,
+        discriminator_1: keras.Model | None = None,
+        discriminator_2: keras.Model | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(generator, discriminator_1, discriminator_2, **kwargs)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         """The discriminators ascend J on the batch `data`. Then the generator descends it, on fresh noise."""
-        real = self.real_batch(data)
-        keys, weights = self.step_keys(real), self.generator.trainable_weights
+        real, condition, keys = self.start_step(data)
+        weights = self.generator.trainable_weights
 
-        fake = self.generator(self.noise(keys.fold("first noise")), training=True)
-        logs = self.update_discriminators(real, fake, self.discriminator_optimizer, keys)
+        fake = self.generate(condition, keys.fold("first noise"))
+        logs = self.update_discriminators(real, fake, condition, self.discriminator_optimizer, keys)
 
         with watching(weights) as tape:
-            fake = self.generator(self.noise(keys.fold("second noise")), training=True)
-            logits = self.discriminate(fake, keys.fold("generator"))
+            fake = self.generate(condition, keys.fold("second noise"))
+            logits = self.discriminate(fake, condition, keys.fold("generator"))
             generator_loss = (
                 self.paper_loss if self.settings.generator_loss == "paper" else self.normalized_loss
             )

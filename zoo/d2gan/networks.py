@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import keras
@@ -14,6 +14,7 @@ from zoo.d2gan.convolution import Conv2D, Conv2DTranspose
 LEAK = 0.2
 STEEPNESS = 20.0
 _SMALLEST_MAP = 4
+_CLASS_CODE = 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,20 @@ class Architecture:
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         raise NotImplementedError
+
+    def networks(self, shape: Sequence[int], classes: int, discriminators: int) -> list[keras.Model]:
+        """The generator and that many `discriminators`, for examples of `shape` in that many `classes`."""
+        critics = [self.discriminator(shape) for _ in range(discriminators)]
+        if not classes:
+            return [self.generator(shape), *critics]
+        return [self._conditional_generator(shape, classes), *(_projected(each, classes) for each in critics)]
+
+    def _conditional_generator(self, shape: Sequence[int], classes: int) -> keras.Model:
+        """A learned code of the class stands beside the noise, and is small enough not to drown it."""
+        z, label = keras.Input((self.noise_size,)), keras.Input((), dtype="int64")
+        code = layers.Embedding(classes, min(_CLASS_CODE, self.noise_size), _normal(1.0))(label)
+        network = replace(self, noise_size=self.noise_size + code.shape[1]).generator(shape)
+        return keras.Model([z, label], network(layers.Concatenate()([z, code])))
 
     def _initializer(self) -> dict[str, keras.Initializer | str]:
         deviation = self.initial_deviation
@@ -50,40 +65,6 @@ class FullyConnected(Architecture):
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         hidden = [self._dense(w, self.discriminator_activation) for w in self.discriminator_widths]
         return keras.Sequential([keras.Input(shape), layers.Flatten(), *hidden, self._dense(1)])
-
-
-@dataclass(frozen=True)
-class MixtureOfCells(Architecture):
-    """For standardised points whose modes are narrow and far apart.
-
-    ReLU networks learn steps and fine detail slowly. So the generator divides the noise into cells
-    with a steep softmax, each free to move by itself, and the discriminators start with sinusoids.
-    """
-
-    cells: int = 128
-    steepness: float = STEEPNESS
-    sinusoids: int = 64
-    frequency: float = 4.0
-    discriminator_widths: Sequence[int] = (64, 64)
-
-    def generator(self, shape: Sequence[int]) -> keras.Model:
-        z = keras.Input((self.noise_size,))
-        cell = _cell_of(z, self.cells, self.steepness)
-        place = layers.Dense(shape[0], kernel_initializer=_normal(0.7))(cell)
-        scatter = layers.Rescaling(0.05)(layers.Dense(shape[0])(z))
-        return keras.Model(z, layers.Add()([place, scatter]))
-
-    def discriminator(self, shape: Sequence[int]) -> keras.Model:
-        point = keras.Input(shape)
-        phases = layers.Dense(
-            self.sinusoids,
-            kernel_initializer=_normal(self.frequency),
-            bias_initializer=keras.initializers.RandomUniform(-math.pi, math.pi),
-        )
-        x = layers.Concatenate()([keras.ops.sin(phases(point)), point])
-        for width in self.discriminator_widths:
-            x = self._dense(width, "relu")(x)
-        return keras.Model(point, layers.Dense(1)(x))
 
 
 @dataclass(frozen=True)
@@ -118,8 +99,8 @@ class DCGAN(Architecture):
 class GatedConvNet(Architecture):
     """For small images of separate kinds, such as digits.
 
-    Cells, as in `MixtureOfCells`, let the generator jump from one kind to the next without blends between
-    them. A dense layer in each network sees a whole shape, where convolutions see only strokes.
+    A steep softmax divides the noise into cells, which let the generator jump from one kind to the next
+    without blends. A dense layer in each network sees a whole shape, where convolutions see only strokes.
     """
 
     cells: int = 64
@@ -186,6 +167,13 @@ class SharedChannelConvNet(Architecture):
 
     def _one_channel(self) -> GatedConvNet:
         return GatedConvNet(self.code_size, self.initial_deviation, cells=0, width=self.width)
+
+
+def _projected(discriminator: keras.Model, classes: int) -> keras.Model:
+    """Adds a last layer of each class's own to the shared one (Miyato and Koyama, 2018)."""
+    label, features = keras.Input((), dtype="int64"), discriminator.layers[-1].input
+    own = layers.Dot(1)([features, layers.Embedding(classes, features.shape[1], "zeros")(label)])
+    return keras.Model([discriminator.inputs[0], label], layers.Add()([discriminator.outputs[0], own]))
 
 
 def _first_map(dense: keras.Layer, shape: Sequence[int]) -> list[keras.Layer]:

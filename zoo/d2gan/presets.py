@@ -1,7 +1,8 @@
 """The settings of D2GAN and its baselines, for each data set of the paper and for a user's images."""
 
+import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from zoo.core.errors import InputError
 from zoo.core.settings import RunDefaults, Settings, find_preset
@@ -10,12 +11,12 @@ from zoo.d2gan.networks import (
     Architecture,
     FullyConnected,
     GatedConvNet,
-    MixtureOfCells,
     SharedChannelConvNet,
 )
 from zoo.kinds import DataOptions
 
 GENERATOR_LOSSES = ("paper", "normalized")
+ROW_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class GANSettings(Settings):
     candidates: int = 1
     """Each sample is picked from this many."""
     refit_steps: int = 0
+    """The steps in which `finalize` refits the discriminators for resampling."""
+    most_epochs: int = 0
+    """Unless 0, `steps` is cut to this many passes over the data. More would memorise a small table."""
+    refit_epochs: int = 0
+    """The same limit for `refit_steps`."""
+    weight_decay: float = 0.0
+    """The discriminators' decoupled weight decay."""
+    row_width: int = 128
+    """The units in each hidden layer of the networks for rows."""
     augment: bool = False
     instance_noise: float = 0.0
     """The deviation of noise on all that the discriminators see. It fades during `steps`."""
@@ -50,13 +60,29 @@ class GANSettings(Settings):
         self.require("beta", 0 < self.beta <= 1, "above 0 and at most 1")
         self.require("generator_loss", self.generator_loss in GENERATOR_LOSSES, "paper or normalized")
         self.require("candidates", self.candidates >= 1, "1 or more")
+        self.require("row_width", self.row_width >= 1, "1 or more")
+
+    def for_examples(self, count: int, batch_size: int) -> Self:
+        """These settings, with the `steps` that suit `count` examples in batches of `batch_size`."""
+        return replace(self, steps=_at_most(self.steps, self.most_epochs * count / batch_size))
+
+    def refit_steps_for(self, count: int, batch_size: int) -> int:
+        """The steps of refitting that suit `count` examples in batches of `batch_size`."""
+        return _at_most(self.refit_steps, self.refit_epochs * count / batch_size)
+
+
+def _at_most(steps: int, limit: float) -> int:
+    return min(steps, math.ceil(limit)) if limit else steps
 
 
 @dataclass(frozen=True)
 class GANPreset(GANSettings, RunDefaults, DataOptions):
     """A GAN's settings, its budget, its kind of data and its networks."""
 
-    architecture: Architecture = field(default_factory=DCGAN)
+    architecture: Architecture | None = field(default_factory=DCGAN)
+    """None stands for the networks for rows, which are built from their data."""
+    conditional: bool = True
+    """Whether a run conditions on its source's labels, where every example has one."""
     columns: int = 2
     """The width of points, until their data is known."""
     stacked: bool = False
@@ -76,6 +102,9 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         averaging=0.0,
         candidates=1,
         refit_steps=0,
+        most_epochs=0,
+        weight_decay=0.0,
+        conditional=False,
         augment=False,
         instance_noise=0.0,
         lasting_noise=0.0,
@@ -84,29 +113,37 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
     )
 
 
-_RING = GANPreset(
-    data="ring",
-    metric="ring",
-    architecture=MixtureOfCells(noise_size=16),
-    standardize=True,
-    instance_noise=0.25,
+_ROWS = GANPreset(
+    architecture=None,
     alpha=1.0,
     beta=1.0,
-    batch_size=256,
-    steps=6000,
+    batch_size=ROW_BATCH,
+    steps=4000,
+    most_epochs=40,
     learning_rate=1e-3,
-    discriminator_rate=3e-3,
+    discriminator_rate=4e-3,
+    weight_decay=0.5,
     beta_2=0.99,
     cosine_decay=True,
-    candidates=32,
-    refit_steps=2000,
+    candidates=64,
+    refit_steps=1500,
+    refit_epochs=30,
     xla=True,
-    eval_every=3000,
-    steps_per_call=500,
+    eval_every=4000,
+    steps_per_call=200,
 )
-"""`zoo train d2gan --preset=ring` takes about half a minute, and draws all eight modes."""
-_GRID = replace(_RING, data="grid", metric="grid", steps=20_000, eval_every=10_000, candidates=64)
+"""The one recipe for points, arrays and tables. `zoo train d2gan --preset=table --data=adult.csv` takes
+about a minute of one core, and boosted trees can hardly tell its rows from real ones."""
+_RING, _GRID = (replace(_ROWS, data=name, metric=name) for name in ("ring", "grid"))
+# A table's labels are one of its columns, so its source is read without them.
+_TABLE = replace(_ROWS, kind="table", conditional=False)
 _PAPER_POINTS = FullyConnected(256, None, (128, 128), (128,))
+_PAPER_BUDGET: dict[str, Any] = {
+    "batch_size": 512,
+    "steps": 25_000,
+    "eval_every": 5000,
+    "steps_per_call": 500,
+}
 _MNIST = GANPreset(
     data="tfds:mnist",
     architecture=GatedConvNet(noise_size=16),
@@ -130,6 +167,7 @@ _MNIST_1K = replace(
     architecture=SharedChannelConvNet(noise_size=256),
     channels=3,
     stacked=True,
+    conditional=False,
     metric="stacked_digits",
     batch_size=32,
     steps=16_000,
@@ -172,8 +210,9 @@ def _recipes(tuned: GANPreset, networks: Architecture, **changes: Any) -> dict[s
 
 
 PRESETS = {
-    "ring": _recipes(_RING, _PAPER_POINTS, batch_size=512, steps=25_000),
-    "grid": _recipes(_GRID, _PAPER_POINTS, batch_size=512, steps=25_000),
+    "ring": _recipes(_RING, _PAPER_POINTS, **_PAPER_BUDGET),
+    "grid": _recipes(_GRID, _PAPER_POINTS, **_PAPER_BUDGET),
+    "table": {"tuned": _TABLE},
     "mnist": _recipes(
         _MNIST,
         FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu"),
@@ -191,11 +230,20 @@ PRESETS = {
 
 
 def find(name: str, recipe: str = "tuned", width: int | None = None, **overrides: Any) -> GANPreset:
+    """The preset `name` in that `recipe`, with networks of that `width` and the fields in `overrides`."""
     preset = find_preset(PRESETS, name, recipe).override(**overrides)
     if "image_size" in overrides and (name not in _PHOTOS or preset.image_size not in (8, 16, 32, 64, 128)):
         raise InputError(f"`image_size` is 32, 64 or 128, and for the presets {', '.join(_PHOTOS)}.")
+    if overrides.get("conditional") and not PRESETS[name]["tuned"].conditional:
+        raise InputError(
+            f"`conditional` is not for the preset {name}. A table's classes are in its `label_column`."
+        )
+    if overrides.get("steps") is not None:
+        preset = preset.override(most_epochs=0)
     if width is None:
         return preset
+    if preset.architecture is None:
+        return preset.override(row_width=width)
     if not isinstance(preset.architecture, DCGAN | GatedConvNet | SharedChannelConvNet):
-        raise InputError("`width` is for convolutional networks, and this one is fully connected.")
+        raise InputError("`width` is not for the paper's fully connected networks.")
     return preset.override(architecture=replace(preset.architecture, width=width))

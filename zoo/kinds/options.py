@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from zoo.core.errors import InputError
 from zoo.core.settings import choice
 from zoo.kinds.audio import LogMel
 from zoo.kinds.base import Preprocessor
 from zoo.kinds.images import PixelArrays, Pixels
+from zoo.kinds.table import Table
 from zoo.kinds.vectors import Vectors
 
 
@@ -15,16 +17,22 @@ class DataOptions:
     """The part of a preset that describes its data. A size that is None is taken from the data.
 
     Args:
-        kind: "audio", "images" or "vectors".
+        kind: "audio", "images", "table" or "vectors".
         clip_seconds: How much sound the model hears.
         image_size: The side that images are cropped and resized to.
         channels: 1 for grey images, and 3 for colour.
+        label_column: The column of a table that holds each row's class.
+        categorical: A table's columns that hold categories, whatever they look like.
+        ignore: A table's columns to leave out.
     """
 
     kind: str = "vectors"
     clip_seconds: float | None = None
     image_size: int = 28
     channels: int | None = 1
+    label_column: str | None = None
+    categorical: Sequence[str] = ()
+    ignore: Sequence[str] = ()
 
     @property
     def sized_by_data(self) -> bool:
@@ -33,7 +41,11 @@ class DataOptions:
 
     def preprocessor(self, example_shape: Sequence[int] | None = None) -> Preprocessor:
         """The preprocessor before it has seen data. Only vectors take an `example_shape`."""
-        match choice("kind", self.kind, ("audio", "images", "vectors")):
+        if self.kind != "table" and (self.label_column or self.categorical or self.ignore):
+            raise InputError("`label_column`, `categorical` and `ignore` are for the table preset.")
+        match choice("kind", self.kind, ("audio", "images", "table", "vectors")):
+            case "table":
+                return Table(self.label_column, self.categorical, self.ignore)
             case "audio":
                 return LogMel.hearing(self.clip_seconds)
             case "images":

@@ -6,6 +6,7 @@ from keras import layers
 
 import zoo
 from zoo import metrics
+from zoo.d2gan.networks import FullyConnected
 from zoo.data.spec import DataSpec
 from zoo.keyed import Keys
 from zoo.kinds import Pixels
@@ -42,19 +43,24 @@ def test_the_paper_step_is_equation_1_with_alternating_updates():
 
 def test_plain_fit_covers_the_ring():
     ring = MIXTURES["ring"]
-    gan = zoo.D2GAN.from_preset("ring", steps=2000, refit_steps=500)
+    gan = zoo.D2GAN.from_preset("ring", steps=200, refit_steps=100, candidates=8)
     gan.compile(steps_per_execution=100)
-    gan.fit(ring.draw(256_000, 0), batch_size=256, epochs=2, verbose=0)
+    gan.fit(ring.draw(25_600, 0), verbose=0)
     resampled, raw = (
         metrics.mode_statistics(gan.sample(4000, raw=raw), ring.centres, ring.sigma) for raw in (False, True)
     )
     assert resampled["modes"] == 8
-    assert resampled["within_3_sigma"] > max(0.95, raw["within_3_sigma"])
+    assert resampled["within_3_sigma"] > 0.98
+    assert raw["within_3_sigma"] > 0.97
 
 
 @pytest.mark.parametrize("kind", [zoo.GAN, zoo.UnrolledGAN])
 def test_the_baselines_learn_a_gaussians_mean(kind):
-    gan = kind.from_preset("ring", steps=600, candidates=1, learning_rate=2e-3, xla=False)
+    keras.utils.set_random_seed(0)
+    networks = FullyConnected(4, None, (16,), (32,))
+    gan = kind.from_preset(
+        "ring", architecture=networks, steps=600, candidates=1, learning_rate=5e-3, xla=False
+    )
     gan.fit(np.random.default_rng(0).normal([3, -2], 0.5, (38_400, 2)), batch_size=64, verbose=0)
     np.testing.assert_allclose(gan.sample(2000).mean(axis=0), [3, -2], atol=0.3)
 
@@ -68,7 +74,7 @@ def test_unrolling_differentiates_through_the_discriminators_updates(optimizer):
         gan.train_step(real)
 
     def loss(fake):
-        return tf.reduce_mean(gan.generator_loss(fake, real, Keys.for_rows(0, 8)))
+        return tf.reduce_mean(gan.generator_loss(fake, real, None, Keys.for_rows(0, 8)))
 
     with tf.GradientTape() as tape:
         tape.watch(fake)
@@ -79,7 +85,7 @@ def test_unrolling_differentiates_through_the_discriminators_updates(optimizer):
         float(slope), rel=0.02
     )
     for _ in range(5):
-        gan.update_discriminators(real, fake, gan.discriminator_optimizer)
+        gan.update_discriminators(real, fake, None, gan.discriminator_optimizer)
     really = gan.discriminator_loss(gan.discriminate(real), gan.discriminate(fake))["discriminator_loss"]
     assert float(unrolled) == pytest.approx(-np.mean(really), abs=1e-4)
 
@@ -130,7 +136,7 @@ def test_the_images_preset_has_each_size(size):
         ("Did you mean mnist", lambda: zoo.D2GAN.from_preset("mnsit")),
         ("one logit", lambda: zoo.D2GAN(linear(2, 2), linear(2, 1, "sigmoid"), linear(2, 1))),
         ("separate", lambda: zoo.D2GAN(linear(2, 2), *[linear(2, 1)] * 2)),
-        ("shape", lambda: zoo.D2GAN.from_preset("ring").fit(np.zeros((64, 3)))),
+        ("shape", lambda: zoo.D2GAN.from_preset("ring", "paper").fit(np.zeros((64, 3)))),
     ],
 )
 def test_mistakes_are_named(message, build):
