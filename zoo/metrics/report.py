@@ -87,7 +87,7 @@ def row_report(
             "distance": float(pairs[p]),
             "distance_real": float(theirs["pairs"][p]),
         }
-        for p in np.argsort(theirs["pairs"] - pairs)[:_WORST_PAIRS]
+        for p in np.argsort(-pairs)[:_WORST_PAIRS]
     ]
     return report | {"missed": missed}
 

@@ -6,7 +6,7 @@ from zoo import metrics
 from zoo.core.examples import Examples
 from zoo.kinds.metric import Draw, Figures, Metric, Reference, drawn, frechet_distance
 from zoo.kinds.vectors.mixtures import MIXTURES, Mixture
-from zoo.metrics.report import Legend
+from zoo.metrics.report import FEWEST_ROWS, Legend
 from zoo.metrics.rows import RowScore
 
 # Examples that are longer than this, such as flattened images, are judged by evenly spaced elements.
@@ -49,11 +49,15 @@ class Rows(Metric):
 
 
 class Points(Rows):
-    """Also the Fréchet distance, and in the plane the distances between two histograms."""
+    """Also the Fréchet distance, and in the plane the distances between two histograms.
+
+    A handful of real points gets only these.
+    """
 
     def report(self, draw: Draw, reference: Reference, count: int) -> Figures:
         x = drawn(draw, count)
-        return self._distances(x, reference) | self._report(x, reference)
+        enough = min(len(x), len(_known(reference)[0])) >= FEWEST_ROWS
+        return self._distances(x, reference) | (self._report(x, reference) if enough else {})
 
     def _distances(self, x: np.ndarray, reference: Reference) -> Figures:
         points, real = (part.reshape(len(part), -1) for part in (x, reference.real.spread(len(x)).array()))
