@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from zoo.kinds.table import dates
 from zoo.kinds.table.cells import TEXT, Cells, as_plain_text, folded
 from zoo.kinds.table.numerals import read_numbers
 
@@ -164,6 +163,10 @@ class Numbers(Kept):
             raise cells.error(stray, f"among {self.describe()}. {MEND}")
         return values[cells.codes]
 
+    def rounded(self, x: tf.Tensor) -> tf.Tensor:
+        """The elements `x` as they would be after being written and read again."""
+        return tf.where(tf.math.is_nan(x), x, tf.cast(self._restored(x) - self.offset, tf.float32))
+
     def served(self, x: tf.Tensor) -> tf.Tensor:
         values = self._restored(x)
         return tf.cast(values, tf.int64) if self.decimals == 0 else values
@@ -206,51 +209,3 @@ class Numbers(Kept):
             f"{'-' * (value < 0)}{self.prefix}{abs(value):{style}}{self.suffix}" for value in values.tolist()
         ]
         return pd.Series(text, dtype=TEXT).mask(np.isnan(values))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Dates(Numbers):
-    """A column of dates or times, as seconds since 1970.
-
-    Args:
-        format: How they are written, as `strftime` takes it.
-        padded: Whether days and months below 10 have a leading zero.
-        levels: The only dates that occur, where those are few: the first of each month, or working days.
-    """
-
-    format: str
-    padded: bool = True
-    levels: tuple[float, ...] = ()
-
-    def describe(self) -> str:
-        low, high = self._written(np.array([self.low, self.high]))
-        return f"dates from {low} to {high}"
-
-    def served(self, x: tf.Tensor) -> tf.Tensor:
-        text = dates.iso_8601(self._restored(x), with_time="%M" in self.format)
-        if "%y" not in self.format.lower():
-            text = tf.strings.substr(text, len("1900-01-01T"), len("12:00:00"))
-        return tf.where(tf.math.is_nan(x), "", text)
-
-    def series(self, x: np.ndarray) -> pd.Series:
-        if self.dtype == "str":
-            return self.text(x)
-        values = dates.as_dates(self._values(x))
-        if self.dtype in ("date", "time"):
-            return getattr(values.dt, self.dtype)
-        if zone := getattr(pd.api.types.pandas_dtype(self.dtype), "tz", None):
-            values = values.dt.tz_localize(zone, ambiguous=False, nonexistent="shift_forward")
-        return values.astype(self.dtype)
-
-    def _read(self, cells: Cells, mark: str | None) -> np.ndarray:
-        return dates.read_dates(cells.text, self.format)
-
-    def _restored(self, x: tf.Tensor | np.ndarray) -> tf.Tensor:
-        seconds = super()._restored(x)
-        if not self.levels:
-            return seconds
-        levels = np.array(self.levels, np.float64)
-        return tf.gather(levels, tf.searchsorted((levels[1:] + levels[:-1]) / 2, seconds))
-
-    def _written(self, values: np.ndarray) -> pd.Series:
-        return dates.write_dates(values, self.format, self.padded)

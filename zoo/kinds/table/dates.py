@@ -1,12 +1,14 @@
-"""Finds a column's date format, and turns dates into seconds since 1970 and back."""
+"""Columns of dates: their format, and the way to seconds since 1970 and back."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
 from zoo.kinds.table.cells import TEXT, Cells
+from zoo.kinds.table.columns import Numbers
 
 DAY = 86_400
 _SAMPLE = 200
@@ -103,3 +105,51 @@ def iso_8601(seconds: tf.Tensor, with_time: bool) -> tf.Tensor:
 
     text = joined(date, "-")
     return text + "T" + joined([time // 3600, time // 60 % 60, time % 60], ":") if with_time else text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dates(Numbers):
+    """A column of dates or times, as seconds since 1970.
+
+    Args:
+        format: How they are written, as `strftime` takes it.
+        padded: Whether days and months below 10 have a leading zero.
+        levels: The only dates that occur, where those are few: the first of each month, or working days.
+    """
+
+    format: str
+    padded: bool = True
+    levels: tuple[float, ...] = ()
+
+    def describe(self) -> str:
+        low, high = self._written(np.array([self.low, self.high]))
+        return f"dates from {low} to {high}"
+
+    def served(self, x: tf.Tensor) -> tf.Tensor:
+        text = iso_8601(self._restored(x), with_time="%M" in self.format)
+        if "%y" not in self.format.lower():
+            text = tf.strings.substr(text, len("1900-01-01T"), len("12:00:00"))
+        return tf.where(tf.math.is_nan(x), "", text)
+
+    def series(self, x: np.ndarray) -> pd.Series:
+        if self.dtype == "str":
+            return self.text(x)
+        values = as_dates(self._values(x))
+        if self.dtype in ("date", "time"):
+            return getattr(values.dt, self.dtype)
+        if zone := getattr(pd.api.types.pandas_dtype(self.dtype), "tz", None):
+            values = values.dt.tz_localize(zone, ambiguous=False, nonexistent="shift_forward")
+        return values.astype(self.dtype)
+
+    def _read(self, cells: Cells, mark: str | None) -> np.ndarray:
+        return read_dates(cells.text, self.format)
+
+    def _restored(self, x: tf.Tensor | np.ndarray) -> tf.Tensor:
+        seconds = super()._restored(x)
+        if not self.levels:
+            return seconds
+        levels = np.array(self.levels, np.float64)
+        return tf.gather(levels, tf.searchsorted((levels[1:] + levels[:-1]) / 2, seconds))
+
+    def _written(self, values: np.ndarray) -> pd.Series:
+        return write_dates(values, self.format, self.padded)

@@ -9,7 +9,8 @@ import pandas as pd
 from zoo.core.errors import InputError
 from zoo.kinds.table import dates, identifiers, numerals
 from zoo.kinds.table.cells import MISSING, Cells, folded, source_of
-from zoo.kinds.table.columns import MEND, Categories, Column, Dates, Kept, Numbers
+from zoo.kinds.table.columns import MEND, Categories, Column, Kept, Numbers
+from zoo.kinds.table.dates import Dates
 from zoo.kinds.table.identifiers import FEW, IDENTIFIER, MAX_CATEGORIES
 
 _SAMPLE, _MOST_LEVELS = 2_000, 4_000

@@ -11,7 +11,8 @@ import pandas as pd
 
 from zoo.core.errors import InputError
 from zoo.kinds.table.cells import Cells, columns_of, folded, source_of
-from zoo.kinds.table.columns import Categories, Column, Dates, Kept, Numbers
+from zoo.kinds.table.columns import Categories, Column, Kept, Numbers
+from zoo.kinds.table.dates import Dates
 from zoo.kinds.table.inference import infer_column
 from zoo.kinds.table.numerals import decimal_mark
 

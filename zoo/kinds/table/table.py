@@ -20,6 +20,7 @@ from zoo.kinds.base import Decoded, Preprocessor
 from zoo.kinds.metric import Metric
 from zoo.kinds.table import writing
 from zoo.kinds.table.cells import source_of
+from zoo.kinds.table.columns import Numbers
 from zoo.kinds.table.schema import Schema, label_cells
 from zoo.kinds.vectors.scores import Rows
 from zoo.metrics.report import Legend
@@ -136,6 +137,11 @@ class Table(Preprocessor):
         column = label_cells(frame, self.label_column).series.to_frame()
         column.attrs = frame.attrs
         return Schema.infer(column, self.label_column).labels(column)
+
+    def quantize(self, x: tf.Tensor) -> tf.Tensor:
+        """Gives numbers their column's rounding and range, so that a report judges what a user gets."""
+        parts = zip(self.schema.features, tf.unstack(x, self.example_shape[0], axis=1), strict=True)
+        return tf.stack([c.rounded(part) if isinstance(c, Numbers) else part for c, part in parts], axis=1)
 
     def for_user(self, x: np.ndarray) -> pd.DataFrame:
         """The examples `x` as rows, with the input's columns, order, types, rounding and range."""

@@ -8,7 +8,8 @@ import pandas as pd
 import tensorflow as tf
 
 from zoo.kinds.table.cells import TEXT, as_plain_text
-from zoo.kinds.table.columns import Dates, Kept, Numbers
+from zoo.kinds.table.columns import Kept, Numbers
+from zoo.kinds.table.dates import Dates
 from zoo.kinds.table.schema import Schema
 
 # A signature has outputs of its own by these names.

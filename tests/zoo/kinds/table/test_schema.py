@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from zoo.core.errors import InputError
 from zoo.kinds.table import dates, writing
 from zoo.kinds.table.cells import TEXT, read_table
-from zoo.kinds.table.columns import Categories, Column, Dates, Numbers
+from zoo.kinds.table.columns import Categories, Column, Numbers
+from zoo.kinds.table.dates import Dates
 from zoo.kinds.table.schema import Schema
 
 ROWS = 120

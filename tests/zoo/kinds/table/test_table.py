@@ -61,6 +61,15 @@ def test_a_stored_table_writes_the_rows_that_it_read(tmp_path, ending):
     pd.testing.assert_frame_equal(back, frame.drop(columns="who"), check_dtype=False)
 
 
+def test_quantized_rows_are_the_rows_that_a_user_gets():
+    table = Table().learnt_from(people(50, 0))
+    x = table.examples(people(50, 0)) + np.random.default_rng(0).normal(0, [3, 0, 2], (50, 3)).astype(
+        "float32"
+    )
+    x[0] = np.nan
+    np.testing.assert_array_equal(table.quantize(x), table.examples(table.for_user(x)))
+
+
 def test_a_saved_model_serves_columns_by_name(tmp_path):
     frame = people(50, 0)
     table = Table().learnt_from(frame)
