@@ -12,10 +12,11 @@ from scipy import signal, stats
 
 import zoo
 from benchmarks import harness, speech
+from trainers.provenance import own_dataset
 from trainers.run_folder import RunFolder
 from zoo import metrics
 from zoo.core.examples import Examples
-from zoo.data.listing import speaker_position
+from zoo.data.speakers import nohash_speaker, speaker_position
 from zoo.data.spec import DataSpec
 from zoo.data.splits import LABELLED_EDGES
 from zoo.kinds.audio.front_end import NATIVE_RATE
@@ -132,7 +133,7 @@ def telephone() -> None:
         (label, file)
         for label, word in enumerate(model.classes)
         for file in sorted((Path(speech.DATA.value) / word).glob("*_nohash_*"))
-        if speaker_position(file.name) < LABELLED_EDGES[0]
+        if speaker_position(nohash_speaker(file.name)) < LABELLED_EDGES[0]
     ]
     clips = [soundfile.read(file, NATIVE_RATE, dtype="float32", fill_value=0)[0] for _, file in files]
     for rate in (16_000, 8_000):
@@ -161,7 +162,7 @@ def transfer() -> None:
 
 def _auroc_against_the_six(run: str) -> float:
     model = zoo.load(run)
-    own = DataSpec(**RunFolder(run).read_config()["source"]).load(model.preprocessor).test
+    own = own_dataset(RunFolder(run), model.preprocessor).test
     other = speech.dataset(tuple(",".join(speech.pairs()).split(","))).test
     return metrics.auroc(*(evaluation.answers(model, part)["in_set_score"] for part in (own, other)))
 

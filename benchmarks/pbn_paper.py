@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import zoo
 from benchmarks import harness, speech
 from zoo.core.settings import RECIPES
-from zoo.data.loading import Dataset
+from zoo.data.dataset import Dataset
 from zoo.pbn.bank import MIXING_CONSTANTS
 
 SPLIT = flags.DEFINE_enum("split", "speaker", ["speaker", "random"], "The paper's split is random.")

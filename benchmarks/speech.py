@@ -4,7 +4,7 @@ from pathlib import Path
 
 from absl import flags
 
-from zoo.data.loading import Dataset
+from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.kinds import LogMel
 

@@ -11,6 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
@@ -71,6 +72,10 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
         _fail(f"zoo {name} takes only flags, such as --name=value, and not {arguments[0]!r}.")
     if _arguments_of(command) and not arguments:
         _fail(f"zoo {name} needs {_arguments_of(command)} after its flags.")
+
+    # A shell turns `--output *.npy` into this, and the first of the user's files would be replaced.
+    if arguments and "--output" in argv and Path(values.output).exists():
+        _fail(f"{values.output} exists. To replace it, write --output={values.output}, with the = sign.")
 
     _start_libraries(values)
     from trainers import devices

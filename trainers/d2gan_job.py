@@ -10,7 +10,7 @@ from trainers import options
 from trainers.job import Trainer, Validate, data_spec
 from trainers.run_folder import Config
 from zoo.d2gan import OBJECTIVES, Adversarial, evaluation, presets
-from zoo.data.loading import Dataset
+from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.kinds.metric import Reference
 

@@ -1,7 +1,8 @@
 """From a command's flags, and what its run folder holds, to all that the training loop needs."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import keras
@@ -9,17 +10,16 @@ import numpy as np
 from absl import flags
 
 import zoo
-from trainers import options
+from trainers import options, provenance
 from trainers.run_folder import Config, RunFolder
 from zoo.core.errors import InputError
-from zoo.core.settings import RunDefaults
-from zoo.data.loading import Dataset
+from zoo.core.settings import RunDefaults, Settings
+from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec, absolute
 from zoo.model import Model
 
-Preset = TypeVar("Preset")
+Preset = TypeVar("Preset", bound=Settings)
 Validate = Callable[[Any], dict[str, float]]
-_SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ class Trainer(Generic[Preset]):
 
     def job(self, folder: RunFolder) -> Job:
         """Goes on from the newest checkpoint in `folder`, or else starts from the preset."""
+        if self.values.data and Path(absolute(self.values.data)) == folder.path.resolve():
+            raise InputError(f"--model_dir and --data are both {folder.path}. Give the run its own folder.")
         model = folder.newest_model()
         return self._resumed(folder, model) if model else self._new(folder)
 
@@ -86,7 +88,10 @@ class Trainer(Generic[Preset]):
             and type(start.preprocessor) is type(preset.preprocessor())
         )
         preprocessor = start.preprocessor if start and inherits else preset.preprocessor()
-        dataset = spec.load(preprocessor, resize=preset.sized_by_data and not inherits)
+        earlier = start and provenance.seen_by(self.values.init_from, start.preprocessor)
+        record = folder.read_record() if folder.has_results() else None
+        dataset = spec.load(preprocessor, preset.sized_by_data and not inherits, record, earlier)
+        folder.require_same_data(dataset)
         preset = self.sized(preset, dataset)
         settings = asdict(preset)
         config = self._config(settings, spec, dataset)
@@ -103,8 +108,10 @@ class Trainer(Generic[Preset]):
         """The run's own settings and networks count, since the presets change between releases."""
         folder.require_same_flags(self._given())
         stored, given = folder.read_config(), options.present(self.values)
-        spec = self.source(stored["settings"])
-        dataset = spec.load(model.preprocessor)
+        spec = replace(self.source(stored["settings"]), split_version=stored["source"]["split_version"])
+        folder.require_same_run(asdict(spec) | {"classes": stored["source"]["classes"]})
+        dataset = spec.load(model.preprocessor, record=folder.read_record(), earlier=folder.read_inherited())
+        folder.require_same_data(dataset)
         # A budget that was given before and is left out now goes back to the preset's.
         budget = {
             name: getattr(self.sized(self.preset(), dataset), name)
@@ -113,7 +120,8 @@ class Trainer(Generic[Preset]):
         }
         settings = stored["settings"] | budget
         config = self._config(settings, spec, dataset)
-        folder.require_same_run(config)
+        # Release 0.1.0 counted test examples that are copies, and has only the counts to tell a change by.
+        folder.require_same_run(config | {"examples": dataset.counts(with_copies=True)})
         model.settings = model.settings.override(steps=settings["steps"])
         if (step := int(model.step.numpy())) > model.settings.total_steps:
             raise InputError(f"{folder.path} is at step {step} already, past what `steps` asks for.")
@@ -126,12 +134,11 @@ class Trainer(Generic[Preset]):
         return given | {name: absolute(given[name]) for name in ("data", "validation_data") if name in given}
 
     def _config(self, settings: Config, spec: DataSpec, dataset: Dataset) -> Config:
-        sizes = {f"{split}_examples": len(getattr(dataset, split)) for split in _SPLITS}
         return {
             "model": self.name,
             "settings": {**settings, "data": spec.data},
             "source": {**asdict(spec), "classes": dataset.classes},
-            "examples": {**sizes, "skipped_files": dataset.skipped},
+            "examples": dataset.counts(),
             **{name: self.values[name].value for name in ("recipe", "init_from")},
             "flags": self._given(),
         }

@@ -14,6 +14,7 @@ from trainers.job import Trainer
 from trainers.recorder import Recorder, diverged
 from trainers.run_folder import RunFolder
 from trainers.stepper import Stepper
+from zoo.data.listing import VALIDATION
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def train(trainer: Trainer) -> None:
         stepper = Stepper(model, workers.strategy, job.dataset.train, run.batch_size, run.steps_per_call)
 
         if workers.is_chief and step < total:
-            folder.write_config(config)
+            folder.write_config(config, job.dataset)
         recorder = Recorder(job, folder) if workers.is_chief else None
         log.info(
             "Training on %d examples, on %d device(s) in %s, from step %d to %d.",
@@ -74,7 +75,8 @@ def train(trainer: Trainer) -> None:
             log.info("Stopped and saved at step %d. The same command resumes.", step)
             sys.exit(128 + (signals[0] if signals else signal.SIGTERM))
         if recorder:
-            print(json.dumps(recorder.summary(model)))
+            speakers = {"speakers": job.dataset.speakers(VALIDATION)} if config["source"]["labelled"] else {}
+            print(json.dumps(recorder.summary(model) | speakers))
 
 
 def _require_finite_loss(logs: dict[str, np.ndarray], steps_before: int, folder: RunFolder) -> None:

@@ -37,7 +37,9 @@ def define_seed(define: Definer) -> None:
 
 
 def define_data(define: Definer, meaning: str) -> None:
-    define.string("data", None, f"A folder, an .npz or .npy file, or tfds:NAME. {meaning}")
+    define.string(
+        "data", None, f"A folder, a manifest, a table, an .npz or .npy file, or tfds:NAME. {meaning}"
+    )
     define.boolean("skip_bad_files", False, "Leave out files that can't be read, and count them.")
 
 
@@ -45,6 +47,7 @@ def define_training(define: Definer, presets: Sequence[str]) -> None:
     define.string("preset", None, f"One of: {', '.join(presets)}.", required=True)
     define.string("model_dir", None, "The run folder. Running again resumes it.", required=True)
     define_data(define, "Without it, the preset's own data set is downloaded.")
+    define_speaker_pattern(define)
     define.enum("recipe", "tuned", ["tuned", "paper"], "The best that we know, or the paper's.")
     define.integer("steps", None, "Steps of the main phase. Raise it to extend a run.", lower_bound=0)
     define.integer("batch_size", None, "Examples in a step, over all devices.", lower_bound=1)
@@ -72,6 +75,12 @@ def define_training(define: Definer, presets: Sequence[str]) -> None:
     define.string("init_from", None, "A model whose weights to start from.")
 
 
+def define_speaker_pattern(define: Definer) -> None:
+    define.string(
+        "speaker_pattern", None, "A regular expression whose group is the speaker in a file's name."
+    )
+
+
 def define_split(define: Definer) -> None:
     define.enum("split", "speaker", ["speaker", "random"], "speaker keeps each speaker on one side.")
     define.integer("train_per_class", None, "At most this many training examples.", lower_bound=1)
@@ -82,6 +91,9 @@ def define_split(define: Definer) -> None:
 def define_recognizer_training(define: Definer, presets: Sequence[str]) -> None:
     define_training(define, presets)
     define_split(define)
+    define.boolean(
+        "balance", None, "Every class counts alike, however few its examples. --nobalance turns it off."
+    )
     define.list("classes", [], "The classes to learn, such as no,go. Without it, all.")
     define.parsed(_Widths(), "widths", "The kernels or units of each hidden layer, such as 24,32,64.")
     define.float(

@@ -10,7 +10,7 @@ from absl import flags
 from trainers import options
 from trainers.job import Trainer, Validate, data_spec
 from trainers.run_folder import Config
-from zoo.data.loading import Dataset
+from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.recognition import evaluation
 from zoo.recognition.presets import RecognizerPreset
@@ -27,7 +27,9 @@ class RecognizerTrainer(Trainer[RecognizerPreset]):
         self.model_class, self.find = model_class, find
 
     def preset(self) -> RecognizerPreset:
-        overrides = options.preset_overrides(self.values, "widths", "clip_seconds", "pretrain_steps", "c")
+        overrides = options.preset_overrides(
+            self.values, "balance", "widths", "clip_seconds", "pretrain_steps", "c"
+        )
         return self.find(self.values.preset, self.values.recipe, **overrides)
 
     def source(self, settings: Config) -> DataSpec:

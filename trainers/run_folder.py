@@ -15,6 +15,8 @@ import filelock
 from zoo import storage
 from zoo.core.errors import InputError
 from zoo.core.files import PARTIAL_PREFIX, atomic_write
+from zoo.data.dataset import Dataset
+from zoo.data.record import Record
 from zoo.formats import FORMAT_VERSION, migrated_run
 from zoo.model import Model
 
@@ -43,6 +45,7 @@ class RunFolder:
         self.config_file = self.path / "config.json"
         self.metrics_file = self.path / "metrics.jsonl"
         self.model_file = self.path / "model.keras"
+        self._record, self._inherited = self.path / "splits.npz", self.path / "inherited.npz"
         self._checkpoints, self._pictures = self.path / "checkpoints", self.path / "samples"
 
     def picture_file(self, step: int) -> Path:
@@ -78,7 +81,7 @@ class RunFolder:
     def require_same_run(self, config: Config) -> None:
         """Refuses another `config` than the stored one, unless that attempt left no results."""
         old = _leaves(self.read_config()) if self.config_file.exists() else None
-        if not (self.model_file.exists() or self.checkpoints() or self._metrics_text()):
+        if not self.has_results():
             return
         if old is None:
             raise InputError(f"{self.path} holds results but no config.json. Choose another --model_dir.")
@@ -99,7 +102,30 @@ class RunFolder:
                 "Repeat its settings to resume it, or choose another --model_dir."
             )
 
-    def write_config(self, config: Config) -> None:
+    def read_record(self) -> Record | None:
+        """Which example went to which split. Runs of release 0.1.0, and on generated data, have none."""
+        return Record.read(self._record) if self._record.exists() else None
+
+    def read_inherited(self) -> Record | None:
+        """What the models that this run's was made from had seen."""
+        return Record.read(self._inherited) if self._inherited.exists() else None
+
+    def require_same_data(self, dataset: Dataset) -> None:
+        """Refuses a `dataset` that differs from the record that it was split by."""
+        if dataset.changes:
+            raise InputError(
+                f"The data has changed since {self.path} was trained: {'; '.join(dataset.changes)}. "
+                f"Restore it, or choose another --model_dir. --init_from={self.path} reuses the weights."
+            )
+
+    def has_results(self) -> bool:
+        """An attempt that left no results binds nobody, since its command may have been a mistake."""
+        return bool(self.model_file.exists() or self.checkpoints() or self._metrics_text())
+
+    def write_config(self, config: Config, dataset: Dataset) -> None:
+        """Stores `config`, and the records of `dataset`."""
+        for record, path in ((dataset.record, self._record), (dataset.earlier, self._inherited)):
+            record.write(path) if record else path.unlink(missing_ok=True)
         versions = {name: metadata.version(name) for name in _LIBRARIES}
         whole = {"format_version": FORMAT_VERSION, **config, "versions": versions}
         with atomic_write(self.config_file) as partial:

@@ -12,11 +12,31 @@ from zoo.model import Model
 
 
 class BatchOrder:
-    """Which examples a step takes: epoch after shuffled epoch, as a function of seed and step."""
+    """Which examples a step takes: epoch after shuffled epoch, as a function of seed and step.
 
-    def __init__(self, examples: int, batch_size: int, seed: int) -> None:
-        self.examples, self.batch_size = examples, batch_size
-        self._shuffled = lru_cache(2)(lambda n: np.random.default_rng([seed, n]).permutation(examples))
+    Args:
+        examples: How many there are.
+        batch_size: How many a step takes.
+        seed: Decides the order.
+        balanced_by: Their labels, if each class is to have the same share of an epoch.
+    """
+
+    def __init__(
+        self, examples: int, batch_size: int, seed: int, balanced_by: np.ndarray | None = None
+    ) -> None:
+        self.examples, self.batch_size, self.seed = examples, batch_size, seed
+        self._classes = (
+            [] if balanced_by is None else [np.flatnonzero(balanced_by == n) for n in np.unique(balanced_by)]
+        )
+        self._shuffled = lru_cache(2)(self._epoch)
+
+    def _epoch(self, number: int) -> np.ndarray:
+        rng = np.random.default_rng([self.seed, number])
+        if not self._classes:
+            return rng.permutation(self.examples)
+        share = -(-self.examples // len(self._classes))
+        taken = [np.resize(rng.permutation(members), share) for members in self._classes]
+        return rng.permutation(np.concatenate(taken))[: self.examples]
 
     def indices(self, first_step: int, steps: int) -> np.ndarray:
         """[steps, batch_size]"""
@@ -46,7 +66,9 @@ class Stepper:
             )
         self.model, self.strategy, self.train = model, strategy, train
         self.steps_per_call = steps_per_call
-        self._order = BatchOrder(len(train), batch_size, model.settings.seed)
+        self._order = BatchOrder(
+            len(train), batch_size, model.settings.seed, train.labels if model.balances_classes() else None
+        )
         self._names: list[str] = []
         self._steps = tf.function(self._many_steps, jit_compile=model.jit_compile, autograph=False)
 

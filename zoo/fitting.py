@@ -10,14 +10,15 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from zoo.core import feeding
+from zoo.core import feeding, products
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.feeding import Batch
 from zoo.core.frozen import weights_frozen
+from zoo.core.labels import balancing_weights
 from zoo.kinds import Preprocessor
 
-ClassWeight = Mapping[int | str, float]
+ClassWeight = Mapping[int, float] | Mapping[str, float]
 
 
 class Fitting(keras.Model):
@@ -39,6 +40,10 @@ class Fitting(keras.Model):
 
     def size_for(self, x: ArrayLike) -> None:
         """Lets a new model take its kind of data, or its sizes, from the first `x` that `fit` sees."""
+
+    def balances_classes(self) -> bool:
+        """Whether each class counts alike in training, however many examples it has."""
+        return False
 
     def adapt(self, train: Examples) -> None:
         """Takes statistics from the training examples `train`, before the first step."""
@@ -67,15 +72,14 @@ class Fitting(keras.Model):
             x: Whatever the preprocessor takes, or a Dataset, PyDataset or generator of batches.
             y: Class indices, class names or one-hot rows.
             *args: As in Keras.
-            **kwargs: As in Keras. `class_weight` may have names as its keys.
+            **kwargs: As in Keras. `class_weight` may have names as its keys, and replaces the balancing.
         """
         head, data = feeding.peek(Batch(x, y, kwargs.pop("sample_weight", None)))
         if is_new := int(self.step.numpy()) == 0:
             self.size_for(head[0].x)
         if not self.compiled:
             self.compile()
-        weighted = partial(self.convert, class_weight=kwargs.pop("class_weight", None))
-        train = validation = feeding.joined(head, weighted)
+        train = validation = feeding.joined(head, self.convert)
         streamed = isinstance(x, feeding.Stream)
         if (given := kwargs.get("validation_data")) is not None:
             held_out_head, held_out = feeding.peek(Batch.of(given))
@@ -84,8 +88,13 @@ class Fitting(keras.Model):
             kwargs["validation_data"] = ready.x if isinstance(ready.x, feeding.Stream) else ready.packed()
         elif kwargs.get("validation_split") and not streamed:
             end = int(len(train.x) * (1 - kwargs.pop("validation_split")))
-            train, validation = train.rows(slice(end)), self.convert(data).rows(slice(end, None))
+            train, validation = train.rows(slice(end)), train.rows(slice(end, None))
             kwargs["validation_data"] = validation.packed()
+        class_weight = kwargs.pop("class_weight", None)
+        if class_weight is None and self.balances_classes():
+            class_weight = balancing_weights(np.asarray(_examples(train).labels))
+        weighted = partial(self.convert, class_weight=class_weight)
+        train = weighted(train) if class_weight else train
         if is_new:
             self.adapt(_examples(train))
         x, y, weights = feeding.converted(data, weighted) if streamed else train
@@ -119,7 +128,7 @@ class Fitting(keras.Model):
     def export(self, filepath: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
         """Keras's `export` of the model's call to `filepath`. `zoo export` writes every signature."""
         kwargs.setdefault("input_signature", [tf.TensorSpec([None, *self.call_shape], self.dtype)])
-        with weights_frozen():
+        with weights_frozen(), products.for_any_device():
             return super().export(filepath, *args, **kwargs)
 
     @property

@@ -26,12 +26,16 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     require_known_format(version := config.pop("format_version"), "This model")
     if version == 1 and "noise_size" in config:
         config["metric"] = _METRICS_OF_PRESETS.get(config["preset"], "")
+    elif version == 1:
+        config["balance"] = False
     return config
 
 
 def migrated_run(config: dict[str, Any], what: str) -> dict[str, Any]:
     """The stored `config` of the run `what`, as today's trainers read it."""
     require_known_format(config["format_version"], what)
+    if config["format_version"] == 1:
+        config["source"]["split_version"] = 1
     if config["format_version"] == 1 and "settings" in config:
         config["settings"]["stacked"] = config["source"]["stacked"]
     return config

@@ -1,6 +1,7 @@
 """Opens a model by any of its names, and saves one whole or not at all."""
 
 import io
+import json
 import os
 import zipfile
 import zlib
@@ -63,6 +64,12 @@ def load(model: str | os.PathLike, compile: bool = True) -> Model:
             "zoo.PBN.from_classifier and zoo.D2GAN take Keras networks."
         )
     return loaded
+
+
+def format_version(model: str | os.PathLike) -> int:
+    """The format of the release that saved `model`, which is any name that `load` takes."""
+    with zipfile.ZipFile(locate(model)) as archive:
+        return json.loads(archive.read("config.json"))["config"]["format_version"]
 
 
 def save(model: keras.Model, path: Path) -> None:

@@ -16,7 +16,7 @@ import zoo
 ARCHIVE = Path(__file__).with_name("format_1.tar.xz")
 with tarfile.open(ARCHIVE) as tar:
     EXPECTED = json.load(tar.extractfile("./expected.json"))
-# These were trained on other images than digits, so only their model files are still judged as digits.
+# These were trained on other images than digits, so they are judged as digits only without their runs.
 NOT_DIGITS = ("d2gan_mnist", "d2gan_mnist1k")
 
 
@@ -66,8 +66,8 @@ def test_a_run_resumes_as_it_would_have_although_its_preset_has_changed(stored, 
 
 
 @pytest.mark.parametrize("name", having("evaluate"))
-def test_a_run_is_evaluated_on_the_split_that_it_had(stored, name, command):
-    model = stored / name / ("model.keras" if name in NOT_DIGITS else "")
+def test_a_run_is_evaluated_on_the_split_that_it_had(stored, name, command, tmp_path):
+    model = shutil.copy(stored / name / "model.keras", tmp_path) if name in NOT_DIGITS else stored / name
     (figures,) = command("evaluate", f"--model={model}", "--count=200")
     expected = dict(EXPECTED[name]["evaluate"])
     assert figures.get("classes") == expected.pop("classes", None)

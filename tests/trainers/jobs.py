@@ -20,7 +20,7 @@ from zoo.core.examples import Examples
 from zoo.d2gan import OBJECTIVES, Adversarial
 from zoo.d2gan.networks import DCGAN, FullyConnected
 from zoo.d2gan.presets import GANPreset
-from zoo.data.loading import Dataset
+from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.kinds import Vectors
 from zoo.model import Model
@@ -111,7 +111,7 @@ class Tiny(Trainer):
 class _Generated(DataSpec):
     """`classes` holds the shape of an example."""
 
-    def load(self, preprocessor, resize=False, record=None):
+    def load(self, preprocessor, resize=False, record=None, earlier=None):
         parts = [_examples(count, self.classes, self.labelled) for count in (44, 20, 10)]
         return Dataset(*parts, CLASSES, preprocessor if preprocessor.example_shape else Vectors(self.classes))
 

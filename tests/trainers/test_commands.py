@@ -61,7 +61,7 @@ def test_evaluate_scores_the_held_out_speakers_and_draws_the_confusions(command,
 
 def test_evaluate_counts_other_words_as_out_of_set(command, pair, clips):
     (figures,) = command("evaluate", f"--model={pair}", f"--data={clips}")
-    assert (figures["examples"], figures["out_of_set_examples"]) == (60, 60)
+    assert (figures["examples"] + figures["left_out_as_seen"], figures["out_of_set_examples"]) == (60, 60)
     assert figures["out_of_set_auroc"] > 0.9
 
 
@@ -121,7 +121,7 @@ def test_a_pbn_sizes_itself_for_an_array_with_named_labels(command, tmp_path):
     assert [line["label"] for line in lines] == ["red", "green", "blue"]
 
 
-@pytest.mark.parametrize(("count", "reason"), [(40, "Only 2 images"), (220, "No network")])
+@pytest.mark.parametrize(("count", "reason"), [(40, r"Only \d images"), (400, "No network")])
 def test_a_folder_of_grey_photos_trains_without_fid(count, reason, command, tmp_path, monkeypatch, capfd):
     def unavailable(*_):
         raise zoo.metrics.ExtractorUnavailable("No network.")
@@ -145,7 +145,7 @@ def test_a_folder_of_grey_photos_trains_without_fid(count, reason, command, tmp_
         ("train d2gan --preset=ring --alpha=-1 --model_dir={new}", "--alpha must be above 0"),
         ("train d2gan --preset=images --model_dir={new}", "Pass --data"),
         ("train d2gan --preset=ring --stpes=3 --model_dir={new}", "stpes"),
-        ("train pbn --preset=speech --data={new} --model_dir={new}", "{new}"),
+        ("train pbn --preset=speech --data={new}.npz --model_dir={new}", "{new}.npz"),
         ("train pbn --preset=speech --data={clips} --classes=bass,altoo --model_dir={new}", "altoo"),
         ("train pbn --preset=speech --data={clips} --widths=99,8 --model_dir={new}", "must shrink"),
         ("evaluate --model={new}", "{new} is not a run folder"),

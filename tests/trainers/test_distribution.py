@@ -131,6 +131,14 @@ def test_multi_worker_asks_for_tf_config(config, monkeypatch):
 
 
 @pytest.mark.parametrize("batch_size", [3, 25])
+def test_balancing_gives_each_class_the_same_share_and_takes_all_of_a_rare_one(batch_size):
+    labels = np.repeat([0, 1, 2], [3, 97, 200])
+    taken = BatchOrder(300, batch_size, 1, labels).indices(0, 300 // batch_size).ravel()
+    assert np.bincount(labels[taken]).tolist() == [100] * 3
+    assert set(range(100)) <= set(taken)
+
+
+@pytest.mark.parametrize("batch_size", [3, 25])
 def test_each_epoch_takes_every_example_once_wherever_it_is_entered(batch_size):
     whole = BatchOrder(10, batch_size, seed=1).indices(0, 10)
     epochs = whole.reshape(-1, 10)

@@ -27,7 +27,7 @@ def define_flags(define: options.Definer) -> None:
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Compares the two sources in `arguments`, as the flags' `values` say."""
-    from trainers.commands.loading import output_file
+    from trainers.commands.outputs import output_file
     from zoo.core import pictures
     from zoo.core.errors import InputError
     from zoo.d2gan.evaluation import reference

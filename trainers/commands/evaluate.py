@@ -14,8 +14,11 @@ log = logging.getLogger(__name__)
 def define_flags(define: options.Definer) -> None:
     options.define_model(define)
     options.define_data(define, "Its test split, or all of it. Without it, the run's own test split.")
+    options.define_speaker_pattern(define)
     define.boolean("held_out", False, "Of --data, score only the part that training leaves for tests.")
-    define.string("picture", None, "Where to draw the confusion matrix. A run has it drawn in its folder.")
+    define.string(
+        "picture", None, "Where to draw the confusion matrix or the samples. A run has it in its folder."
+    )
     define.integer("count", None, "How many samples of a generator to score.", lower_bound=10)
     options.define_seed(define)
     define.boolean("raw", False, "Score a generator without resampling.")

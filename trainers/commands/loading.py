@@ -1,8 +1,7 @@
-"""What the commands share: opening a model of the right kind, its inputs and an output file."""
+"""What the commands share: opening a model of the right kind, and its inputs."""
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -24,13 +23,6 @@ def load_kind(name: str, kinds: type[M] | tuple[type[M], ...], requirement: str)
     if not isinstance(model, kinds):
         raise InputError(f"{requirement}, and {name} is a {type(model).__name__}.")
     return model
-
-
-def output_file(name: str, flag: str = "output", endings: tuple[str, ...] = (".png", ".npy")) -> Path:
-    path = Path(name).expanduser()
-    if path.suffix.lower() not in endings:
-        raise InputError(f"--{flag} must end in {' or '.join(endings)}, and {name} does not.")
-    return path
 
 
 def usable_inputs(

@@ -24,12 +24,13 @@ def define_flags(define: options.Definer) -> None:
 def run(values: flags.FlagValues, paths: list[str]) -> None:
     import numpy as np
 
-    from trainers.commands.loading import load_kind, output_file, usable_inputs
+    from trainers.commands.loading import load_kind, usable_inputs
+    from trainers.commands.outputs import output_file, training_files
     from zoo.core import pictures
     from zoo.core.arrays import write_npy
     from zoo.pbn.generative import GenerativeRecognizer
 
-    path = output_file(values.output)
+    path = output_file(values.output, inputs=[*paths, *training_files(values.model)])
     model = load_kind(values.model, GenerativeRecognizer, "zoo reconstruct takes a PBN")
     failures: list[str] = []
     batches = list(usable_inputs(paths, model, failures))

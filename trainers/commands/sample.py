@@ -23,7 +23,8 @@ def define_flags(define: options.Definer) -> None:
 def run(values: flags.FlagValues, _: list[str]) -> None:
     import numpy as np
 
-    from trainers.commands.loading import load_kind, output_file
+    from trainers.commands.loading import load_kind
+    from trainers.commands.outputs import output_file, training_files
     from zoo.core import pictures
     from zoo.core.errors import InputError
     from zoo.d2gan import Adversarial
@@ -33,7 +34,7 @@ def run(values: flags.FlagValues, _: list[str]) -> None:
         values.model, (Adversarial, GenerativeRecognizer), "zoo sample takes a generator or a PBN"
     )
     kind, efficiency = model.preprocessor, {}
-    path = output_file(values.output, endings=(".png", *kind.output_endings))
+    path = output_file(values.output, "output", (".png", *kind.output_endings), training_files(values.model))
     count = values.count or kind.usual_samples
     if isinstance(model, Adversarial):
         batches = model.sample_batches(count, values.seed, values.raw, label=values.label)

@@ -1,63 +1,132 @@
 """Finds the data that the flags of `zoo evaluate` mean, and scores the model on it."""
 
+import logging
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 import zoo
-from trainers.commands.loading import output_file
+from trainers import provenance
+from trainers.commands.outputs import output_file
 from trainers.job import data_spec
-from trainers.run_folder import RunFolder
 from zoo.core import pictures
+from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.d2gan import Adversarial, presets
 from zoo.d2gan import evaluation as generator_evaluation
+from zoo.data.dataset import Dataset
+from zoo.data.record import Record
 from zoo.data.spec import DataSpec
+from zoo.kinds.metric import Reference
 from zoo.recognition import evaluation
 from zoo.recognition.recognizer import Recognizer
+
+log = logging.getLogger(__name__)
 
 
 class Scoring:
     """The model and the data that the flags `values` name."""
 
     def __init__(self, values: flags.FlagValues) -> None:
-        self.values, self.folder = values, RunFolder(values.model)
+        self.values, self.run = values, provenance.run_of(values.model)
         self.model = zoo.load(values.model, compile=False)
-        self.own_split = self.folder.config_file.is_file() and not values.data
+        self.source = self.run.read_config()["source"] if self.run else {}
+        self.own_split = self.run is not None and not values.data
+        self.picture = values.picture and output_file(values.picture, "picture", (".png",))
 
     def figures(self) -> dict[str, Any]:
         """What the command prints."""
         model, values = self.model, self.values
         if isinstance(model, Recognizer):
-            return evaluation.evaluate(model, self._examples(labelled=True, classes=model.classes))
+            return self._of_recognizer(model)
         assert isinstance(model, Adversarial)
-        preset = presets.find(model.settings.preset) if model.settings.preset else presets.GANPreset()
-        source = {"data": values.data or preset.data, "stacked": preset.stacked}
-        real = generator_evaluation.reference(
-            lambda: self._examples(**source), values.extractor, values.judge
-        )
         if values.data or self.own_split:
-            metric = generator_evaluation.suited_metric(model.settings.metric, model.preprocessor, real)
+            metric = generator_evaluation.suited_metric(model.settings.metric, model.preprocessor, self._real)
             model.settings = model.settings.override(metric=metric)
-        return generator_evaluation.evaluate(model, real, values.count, values.seed, values.raw)
+        return generator_evaluation.evaluate(model, self._real, values.count, values.seed, values.raw)
 
     def draw(self, figures: dict[str, Any]) -> Path | None:
-        """Draws the confusion matrix in `figures`, if there is one and a place for it."""
-        name = self.values.picture or (self.own_split and self.folder.path / "confusion_matrix.png")
-        if not name or "confusion_matrix" not in figures:
+        """Draws the confusion matrix in `figures`, or real and generated examples, if there is a place."""
+        in_run = self.run.path if self.run and self.own_split else None
+        if isinstance(self.model, Adversarial) and (
+            path := self.picture or (in_run and in_run / "comparison.png")
+        ):
+            real = replace(self._real, load=self._real.load_train or self._real.load)
+            pictures.save(generator_evaluation.picture(self.model, real), path)
+        elif "confusion_matrix" in figures and (
+            path := self.picture or (in_run and in_run / "confusion_matrix.png")
+        ):
+            pictures.save(pictures.confusion(figures["confusion_matrix"], figures["classes"]), path)
+        else:
             return None
-        path = output_file(str(name), "picture", (".png",))
-        pictures.save(pictures.confusion(figures["confusion_matrix"], figures["classes"]), path)
         return path
 
-    def _examples(self, **known: Any) -> Examples:
-        preprocessor = self.model.preprocessor
-        if self.own_split:
-            return DataSpec(**self.folder.read_config()["source"]).load(preprocessor).test
-        spec = data_spec(self.values, **known)
-        return (
-            spec.load(preprocessor).test
-            if self.values.held_out
-            else spec.load_all(preprocessor, only_test=True)
+    def _of_recognizer(self, model: Recognizer) -> dict[str, Any]:
+        if self.own_split or self.values.held_out:
+            dataset = (
+                self._own
+                if self.own_split
+                else self._spec(labelled=True, classes=model.classes).load(
+                    model.preprocessor, earlier=self._seen
+                )
+            )
+            examples, speakers, left_out = dataset.test, dataset.speakers(), dataset.copies
+        else:
+            spec = self._spec(labelled=True, classes=model.classes)
+            same_source = spec.data == self.source.get("data")
+            examples, speakers, left_out = spec.unseen(model.preprocessor, self._seen, same_source)
+        if not len(examples):
+            raise InputError(
+                f"{self.values.model} has seen every example there in training. Pass new ones as --data."
+            )
+        known = self._seen is not None
+        return evaluation.evaluate(model, examples) | {
+            "speakers": speakers,
+            "left_out_as_seen": left_out if known else None,
+        }
+
+    def _spec(self, **known: Any) -> DataSpec:
+        """--data, which is split as the model's own data was."""
+        version = (
+            provenance.split_version(self.values.model) if self.values.held_out else DataSpec.split_version
         )
+        spec = data_spec(self.values, split_version=version, **known)
+        if spec.speaker_pattern or spec.data != self.source.get("data"):
+            return spec
+        return replace(spec, speaker_pattern=self.source.get("speaker_pattern"))
+
+    @cached_property
+    def _seen(self) -> Record | None:
+        return provenance.seen_by(self.values.model, self.model.preprocessor)
+
+    @cached_property
+    def _own(self) -> Dataset:
+        assert self.run is not None
+        dataset = provenance.own_dataset(self.run, self.model.preprocessor)
+        if dataset.changes:
+            log.warning(
+                f"The data has changed: {'; '.join(dataset.changes)}. Only the run's own tests count."
+            )
+        return dataset
+
+    @cached_property
+    def _real(self) -> Reference:
+        values, kind, name = self.values, self.model.preprocessor, self.model.settings.preset
+        preset = presets.find(name) if name else presets.GANPreset()
+
+        def load() -> Examples:
+            if self.own_split:
+                return self._own.test
+            spec = self._spec(data=values.data or preset.data, stacked=preset.stacked)
+            return spec.load(kind).test if values.held_out else spec.load_all(kind, only_test=True)
+
+        has_data = self.run and (self.own_split or Path(self.source["data"]).exists())
+        real = generator_evaluation.reference(
+            load, values.extractor, values.judge, (lambda: self._own.train) if has_data else None
+        )
+        if values.data:
+            _ = real.real  # Data that is named must exist, whether or not the metric reads it.
+        return real

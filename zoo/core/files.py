@@ -1,19 +1,46 @@
 """Where the zoo keeps things on disk, and how it writes them without ever leaving half a file."""
 
 import os
+import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
+from zoo.core.errors import InputError
+
 PARTIAL_PREFIX = ".partial-"
+CACHE_GIGABYTES = 10
 
 
 def cache_folder() -> Path:
     """The folder for decoded data and feature statistics. All of it can be deleted and rebuilt."""
     return Path(os.environ.get("ZOO_CACHE") or platformdirs.user_cache_dir("d2gan-pbn-zoo")).expanduser()
+
+
+def trim_cache(keep: Path) -> None:
+    """Deletes the entries that were used longest ago, until the cache fits its limit. `keep` stays."""
+    try:
+        room = 1e9 * float(os.environ.get("ZOO_CACHE_GB") or CACHE_GIGABYTES)
+    except ValueError as error:
+        raise InputError(f"ZOO_CACHE_GB must be a number, not {os.environ['ZOO_CACHE_GB']!r}.") from error
+    entries: dict[str, dict[Path, os.stat_result]] = defaultdict(dict)
+    for path in (*cache_folder().glob("data/*"), *cache_folder().glob("statistics/*")):
+        # The folder may hold files of the user's, and another process may be trimming it too.
+        if re.search("[0-9a-f]{32}$", path.stem):
+            with suppress(OSError):
+                entries[path.stem][path] = path.stat()
+    last_use = {
+        stem: (stem == keep.stem, max(s.st_mtime for s in files.values())) for stem, files in entries.items()
+    }
+    for stem in sorted(entries, key=last_use.__getitem__, reverse=True):
+        room -= sum(status.st_size for status in entries[stem].values())
+        for path in entries[stem] if room < 0 and stem != keep.stem else ():
+            with suppress(OSError):
+                path.unlink()
 
 
 @contextmanager

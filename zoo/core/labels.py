@@ -38,7 +38,8 @@ def flat_labels(labels: np.ndarray, count: int, name: str) -> np.ndarray:
 
 
 def class_name(text: str) -> str:
-    """`text` with each accent joined to its letter, as a keyboard types it and macOS does not store it."""
+    """`text` as a keyboard types it. macOS stores an accent apart, and old file names are in Latin-1."""
+    text = re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), text)
     return unicodedata.normalize("NFC", text)
 
 
@@ -54,3 +55,9 @@ def label_indices(names: Iterable[str | None], classes: Sequence[str]) -> np.nda
     """Where each of `names` stands in `classes`, or NO_LABEL."""
     index: dict[str | None, int] = {name: label for label, name in enumerate(classes)}
     return np.array([index.get(name, NO_LABEL) for name in names], np.int32)
+
+
+def balancing_weights(labels: np.ndarray) -> dict[int, float]:
+    """For each class among `labels`, the weight that makes all of them count alike. The mean weight is 1."""
+    present, counts = np.unique(labels, return_counts=True)
+    return dict(zip(present.tolist(), (counts.mean() / counts).tolist(), strict=True))

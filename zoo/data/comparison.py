@@ -6,9 +6,9 @@ from pathlib import Path
 from zoo.core.arrays import is_array_file
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
-from zoo.data.loading import load_all
 from zoo.data.sources import list_source
 from zoo.data.sources.arrays import array_splits
+from zoo.data.spec import DataSpec
 from zoo.kinds import Pixels, Preprocessor, Table, Vectors
 from zoo.kinds.table import is_table_file
 
@@ -39,4 +39,4 @@ def preprocessor_for(
 
 def whole(source: str, preprocessor: Preprocessor) -> Examples:
     """All of the examples in `source`, by `preprocessor`."""
-    return load_all(source, preprocessor, labelled=False, only_test=False)
+    return DataSpec(source).load_all(preprocessor, only_test=False)

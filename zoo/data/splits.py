@@ -1,88 +1,98 @@
 """Which examples train, which select the model, and which test it."""
 
-import os
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from zoo.core.digests import numbered
 from zoo.core.errors import InputError
-from zoo.data.listing import TEST, TRAIN, VALIDATION
+from zoo.data import ranked_splits
+from zoo.data.listing import TEST, TRAIN, UNUSED, VALIDATION
+from zoo.data.record import Record
 
-UNUSED = -1
 # Positions below the first number are for testing, and from there to the second for validation.
 LABELLED_EDGES = (0.15, 0.27)
 UNLABELLED_EDGES = (0.05, 0.10)
 # Beside a source's own test split, validation takes this share of its training examples.
 LABELLED_CARVE, UNLABELLED_CARVE, MAX_CARVED = 0.10, 0.05, 5_000
-# Below this, hashes are too uneven to give the shares, so their ranks are used.
-FEW_SPEAKERS = 100
+# Chance can hold out far too many of a few examples or speakers. Training keeps at least this share.
+_LEAST_TRAINING_SHARE = 0.6
+# It can also hold out far too few. A held-out split gets at least this much of its share.
+_LEAST_OF_A_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class SplitRule:
-    """`by="speaker"` ignores the seed, so separately trained models hold out the same examples.
+    """How a source without splits of its own is divided.
 
-    The per-class numbers are caps there. With `by="random"`, the paper's split, they are exact.
+    Args:
+        by: With "speaker", an example's side follows from its speaker, or else from its content, so
+            separately trained models hold out the same examples. "random" is the PBN paper's split.
+        train_per_class: A cap for "speaker", and the exact number for "random".
+        validation_per_class: The same for validation.
+        seed: Decides a random split.
+        version: 1 is the rule of release 0.1.0, which its runs keep.
     """
 
     by: str = "speaker"
     train_per_class: int | None = None
     validation_per_class: int | None = None
     seed: int = 0
+    version: int = 2
 
     def __post_init__(self) -> None:
         if self.by not in ("speaker", "random"):
             raise InputError(f"`split` is speaker or random, not {self.by!r}.")
-        for flag in ("train_per_class", "validation_per_class"):
-            if (count := getattr(self, flag)) is not None and count < 1:
-                raise InputError(f"--{flag} must be at least 1, not {count}.")
+        for name in ("train_per_class", "validation_per_class"):
+            if (count := getattr(self, name)) is not None and count < 1:
+                raise InputError(f"`{name}` must be at least 1, not {count}.")
 
 
 def own_parts(parts: np.ndarray) -> np.ndarray:
-    """A source's only held-out split is its test split, whatever its name, as with ImageNet."""
+    """A source's own `parts`. Its only held-out split is its test split, whatever its name."""
     return parts if TEST in parts else np.where(parts == VALIDATION, TEST, parts)
 
 
-def assign_parts(
-    rule: SplitRule,
-    labels: np.ndarray,
-    classes: Sequence[str],
-    speakers: np.ndarray,
-    parts: np.ndarray,
-    source: str,
-) -> np.ndarray:
-    """TRAIN, VALIDATION, TEST or UNUSED for each example of a whole source.
+def assign_parts(rule: SplitRule, examples: Record, classes: Sequence[str], source: str) -> np.ndarray:
+    """TRAIN, VALIDATION, TEST or UNUSED for each of the `examples` of the whole `source`, by `rule`.
 
-    `labels` index `classes`, and are negative for classes that were not chosen. Unlabelled data
-    has no classes, and labels of 0. `parts` is the source's own split.
+    Their labels index `classes`, and are negative for classes that were not chosen. Unlabelled data
+    has no classes, and labels of 0. Their parts are the source's own.
     """
-    parts = own_parts(parts).astype(np.int8)
+    labels, speakers, parts = examples.labels, examples.speakers, own_parts(examples.parts).astype(np.int8)
     has_speaker = ~np.isnan(speakers)
     # Splits that come with speakers are speaker splits, which "random" asks to do without.
     if TRAIN not in parts or (rule.by == "random" and has_speaker.any()):
         parts[:] = TRAIN
-    free = parts == TRAIN
-    edges = _edges(parts, labelled=bool(classes))
+    free, edges = parts == TRAIN, _edges(parts, labelled=bool(classes))
     needed = [TRAIN, *(part for part in (VALIDATION, TEST) if part not in parts)]
-    if rule.by == "speaker":
-        parts[free & has_speaker] = _by_speaker(speakers[free & has_speaker], edges)
+    own = np.where(examples.distinct, examples.digests[:, 0], numbered(examples.digests[:, 0])) / 2**64
+    by_position = rule.by == "speaker" and rule.version > 1
+    if by_position:
+        positions = np.where(has_speaker, speakers, own)
+        parts[free] = _by_position(positions[free], labels[free], edges, needed[1:])
+    elif rule.by == "speaker":
+        parts[free & has_speaker] = ranked_splits.by_speaker(speakers[free & has_speaker], edges)
 
     for label, name in enumerate(classes or [""]):
-        members = _shuffled(np.flatnonzero(labels == label), name, rule)
+        members = np.flatnonzero(labels == label)
         subject = f"Class {name!r} of {source}" if classes else source
-        if rule.by == "random":
-            pool = members[free[members]]
-            parts[pool] = _by_count(len(pool), edges, rule, subject)
+        if by_position:
+            members = members[np.argsort(own[members], kind="stable")]
+        elif rule.by == "random":
+            members = ranked_splits.shuffled(members, name, rule.seed)
+            pool, counts = members[free[members]], (rule.train_per_class, rule.validation_per_class)
+            parts[pool] = ranked_splits.by_count(len(pool), edges, *counts, subject)
         else:
+            members = ranked_splits.shuffled(members, name, 0)
             pool = members[free[members] & ~has_speaker[members]]
-            parts[pool] = _by_rank(len(pool), edges)
+            parts[pool] = ranked_splits.by_rank(len(pool), edges)
         for part, cap in ((TRAIN, rule.train_per_class), (VALIDATION, rule.validation_per_class)):
             if cap is not None:
                 parts[members[parts[members] == part][cap:]] = UNUSED
         if not np.isin(needed, parts[members]).all():
-            raise _too_few(subject, speakers[members[free[members]]], rule, len(needed))
+            raise _too_few(subject, examples.subset(members[free[members]]), rule, len(needed))
     return np.where(labels < 0, UNUSED, parts)
 
 
@@ -95,58 +105,37 @@ def _edges(parts: np.ndarray, labelled: bool) -> tuple[float, float]:
     return (0.0, min(share, MAX_CARVED / np.count_nonzero(parts == TRAIN)))
 
 
-def _shuffled(members: np.ndarray, name: str, rule: SplitRule) -> np.ndarray:
-    """Keyed by the class's name, so that the choice of other classes changes nothing."""
-    seed = rule.seed % 2**32 if rule.by == "random" else 0
-    # Unlike Generator, RandomState gives the same numbers in every NumPy release.
-    return np.random.RandomState([seed, zlib.crc32(os.fsencode(name))]).permutation(members)
+def _by_position(
+    positions: np.ndarray, labels: np.ndarray, edges: tuple[float, float], held_out: Sequence[int]
+) -> np.ndarray:
+    """Examples of one position stay together. Only a class that chance has starved moves any of them."""
+    groups, group_of = np.unique(positions, return_inverse=True)
+    sides = np.select([groups < edges[0], groups < edges[1]], [TEST, VALIDATION], TRAIN)
+    shares = {TEST: edges[0], VALIDATION: edges[1] - edges[0]}
+    # Each class's groups, from those nearest to testing to those deepest in training.
+    of_classes = sorted((np.unique(group_of[labels == label]) for label in np.unique(labels)), key=min)
+    for own in of_classes:
+        while np.mean(sides[own] == TRAIN) < _LEAST_TRAINING_SHARE:
+            fullest = max(held_out, key=lambda part: np.count_nonzero(sides[own] == part))
+            if len(spare := own[sides[own] == fullest]) < 2:
+                break
+            sides[spare[-1]] = TRAIN
+    for own in of_classes:
+        for part in held_out[::-1]:
+            least = max(int(_LEAST_OF_A_SHARE * shares[part] * len(own)), 1)
+            lacking = max(least - np.count_nonzero(sides[own] == part), 0)
+            sides[own[sides[own] == TRAIN][:-1][:lacking]] = part
+    return sides[group_of]
 
 
-def _by_speaker(speakers: np.ndarray, edges: tuple[float, float]) -> np.ndarray:
-    positions, ranks = np.unique(speakers, return_inverse=True)
-    if len(positions) < FEW_SPEAKERS:
-        return _by_rank(len(positions), edges)[ranks]
-    return np.select([speakers < edges[0], speakers < edges[1]], [TEST, VALIDATION], TRAIN)
-
-
-def _held_out_sizes(count: int, edges: tuple[float, float]) -> tuple[int, int]:
-    test = max(1, round(edges[0] * count)) if edges[0] else 0
-    if not edges[1]:
-        return test, 0
-    # Rounding down keeps a carved split under its cap.
-    end = round(edges[1] * count) if edges[0] else int(edges[1] * count + 1e-6)
-    return test, max(1, end - test)
-
-
-def _by_rank(count: int, edges: tuple[float, float]) -> np.ndarray:
-    test, validation = _held_out_sizes(count, edges)
-    ranks = np.arange(count)
-    return np.select([ranks < test, ranks < test + validation], [TEST, VALIDATION], TRAIN)
-
-
-def _by_count(count: int, edges: tuple[float, float], rule: SplitRule, subject: str) -> np.ndarray:
-    test, validation = _held_out_sizes(count, edges)
-    if validation:
-        validation = rule.validation_per_class or validation
-    train = rule.train_per_class or max(1, count - validation - test)
-    rest = count - train - validation
-    if rest < min(test, 1) and (rule.train_per_class or rule.validation_per_class):
-        raise InputError(
-            f"{subject} has {count} examples to split, too few for {train} in training and "
-            f"{validation} in validation{', and some to test' if test else ''}. "
-            "Lower `train_per_class` or `validation_per_class`."
-        )
-    sizes = [train, validation, max(rest, 0)]
-    return np.repeat([TRAIN, VALIDATION, TEST if test else UNUSED], sizes)[:count]
-
-
-def _too_few(subject: str, speakers: np.ndarray, rule: SplitRule, needed: int) -> InputError:
-    if rule.by == "speaker" and len(speakers) >= needed and not np.isnan(speakers).all():
+def _too_few(subject: str, examples: Record, rule: SplitRule, needed: int) -> InputError:
+    count = len(np.unique(examples.digests[:, 0]))
+    if rule.by == "speaker" and count >= needed and not np.isnan(examples.speakers).all():
         return InputError(
-            f"{subject} has too few speakers ({len(np.unique(speakers))}) to give training, "
+            f"{subject} has too few speakers ({len(np.unique(examples.speakers))}) to give training, "
             "validation and test their own. Add speakers, or pass `split`=random."
         )
     return InputError(
-        f"{subject} has too few examples ({len(speakers)}) to train on some and hold out others. "
+        f"{subject} has too few different examples ({count}) to train on some and hold out others. "
         f"It needs at least {needed}; add more."
     )

@@ -15,6 +15,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from zoo.core import products
+from zoo.core.digests import digest, row_digests
 from zoo.core.errors import InputError
 from zoo.kinds.base import Decoded, Preprocessor
 
@@ -31,6 +32,13 @@ class Prepared:
 
     x: np.ndarray
     errors: dict[int, str] = field(default_factory=dict)
+    digests: np.ndarray | None = None
+    """Of what each was made from, as [N] or [N, 2]. Without them, the examples stand for themselves."""
+
+    def digest_pairs(self) -> np.ndarray:
+        """The digests as a `Record` holds them."""
+        digests = row_digests(self.x) if self.digests is None else self.digests
+        return np.broadcast_to(digests.reshape(len(self.x), -1), (len(self.x), 2))
 
 
 class FilePreprocessor(Preprocessor):
@@ -71,6 +79,7 @@ class FilePreprocessor(Preprocessor):
         """Preprocesses `items`, holding few of them at a time, since photographs are large."""
         outputs: list[np.ndarray] = []
         errors: dict[int, str] = {}
+        digests: list[int] = []
         waiting: dict[Hashable, dict[int, Decoded]] = defaultdict(dict)
         held, blank = 0, np.zeros(self.example_shape, self.example_dtype)
 
@@ -82,6 +91,7 @@ class FilePreprocessor(Preprocessor):
 
         for row, item in enumerate(items):
             outputs.append(blank)
+            digests.append(0 if isinstance(item, InputError) else digest(item.values))
             if isinstance(item, InputError):
                 errors[row] = str(item)
                 continue
@@ -91,7 +101,7 @@ class FilePreprocessor(Preprocessor):
                 flush()
                 held = 0
         flush()
-        return Prepared(np.stack(outputs), errors)
+        return Prepared(np.stack(outputs), errors, np.array(digests, np.uint64))
 
     def prepare_files(self, groups: Iterable[Sequence[str | InputError]]) -> Iterator[Prepared]:
         """One result for each of the `groups` of paths, in order. Threads work only a few groups ahead."""

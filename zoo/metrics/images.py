@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from zoo.core.errors import InputError
-from zoo.core.files import atomic_write, cache_folder
+from zoo.core.files import atomic_write, cache_folder, trim_cache
 from zoo.metrics.distances import Moments, frechet_distance, precision_recall
 from zoo.metrics.extractors import Extractor
 from zoo.metrics.scores import inception_score
@@ -81,6 +81,7 @@ def _cached_statistics(extractor: Extractor, real: Callable[[], Iterable[np.ndar
     statistics = _statistics(extractor, real())
     try:
         _write(path, probe, statistics)
+        trim_cache(keep=path)
     except OSError as error:
         logging.getLogger(__name__).warning("Could not cache %s: %s", path, error)
     return statistics

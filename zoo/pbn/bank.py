@@ -88,7 +88,9 @@ class Bank(GenerativeRecognizer):
 
         def loss(values: np.ndarray) -> float:
             logits = (terms / spread) @ values[:2] + values[2:]
-            return cross_entropy(logits, labels) + values[2:] @ values[2:] / len(labels)
+            return cross_entropy(logits, labels, self.settings.balance) + values[2:] @ values[2:] / len(
+                labels
+            )
 
         bounds = [(0, None)] * 2 + [(None, None)] * len(self.classes)
         fitted = optimize.minimize(loss, np.ones(len(bounds)), bounds=bounds).x
@@ -96,7 +98,9 @@ class Bank(GenerativeRecognizer):
         self.offsets.assign(fitted[2:])
         if self.classifier is not None:
             mixed = (self.mixed_logits(members, outside, m).numpy() for m in MIXING_CONSTANTS)
-            self.mixing.assign(MIXING_CONSTANTS[np.argmin([cross_entropy(m, labels) for m in mixed])])
+            self.mixing.assign(
+                MIXING_CONSTANTS[np.argmin([cross_entropy(m, labels, self.settings.balance) for m in mixed])]
+            )
         super().finalize(validation)
 
     def check_weights(self) -> None:

@@ -221,7 +221,7 @@ class PBN(GenerativeRecognizer):
     def finalize(self, validation: Examples) -> None:
         self.check_weights()
         scores, labels = self.scored(validation, self.scores)
-        self.calibration.adapt(scores, labels)
+        self.calibration.adapt(scores, labels, self.settings.balance)
         self.output_prior.adapt(scores.logits.numpy(), labels)
 
     def validation_score(self, figures: Mapping[str, float]) -> float:

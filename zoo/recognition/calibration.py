@@ -7,6 +7,8 @@ import numpy as np
 import tensorflow as tf
 from scipy import optimize, special
 
+from zoo.core.labels import balancing_weights
+
 KEPT_SHARE = 0.95
 # What a log-likelihood costs that lies outside the typical range by that range's whole width.
 _ATYPICAL_PENALTY = 20.0
@@ -29,10 +31,15 @@ class Scores(NamedTuple):
         return tf.reduce_logsumexp(each, axis=1) - np.log(each.shape[1])
 
 
-def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> float:
-    """With targets smoothed by one pseudo-example, so that separable data has a finite optimum."""
+def cross_entropy(logits: np.ndarray, labels: np.ndarray, balanced: bool = False) -> float:
+    """The mean for `logits` and `labels`, over examples or, if `balanced`, over classes.
+
+    The targets are smoothed by one pseudo-example, so that separable data has a finite optimum.
+    """
     log_probabilities = special.log_softmax(logits.astype(np.float64), axis=1)
     right = log_probabilities[np.arange(len(labels)), labels]
+    if balanced:
+        right *= np.vectorize(balancing_weights(labels).get)(labels)
     return float(-(right.sum() + log_probabilities.mean()) / (len(labels) + 1))
 
 
@@ -52,10 +59,10 @@ class Calibration(keras.layers.Layer):
         self.threshold = scalar("threshold", -1e29)
         self.built = True
 
-    def adapt(self, scores: Scores, labels: np.ndarray) -> None:
+    def adapt(self, scores: Scores, labels: np.ndarray, balanced: bool = False) -> None:
         logits = np.asarray(scores.logits)
         best = optimize.minimize_scalar(
-            lambda log_t: cross_entropy(logits / np.exp(log_t), labels), bounds=(-5, 10)
+            lambda log_t: cross_entropy(logits / np.exp(log_t), labels, balanced), bounds=(-5, 10)
         )
         self.temperature.assign(np.exp(best.x))
         if scores.class_log_likelihood is not None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from zoo import metrics
 from zoo.core import pictures
@@ -27,7 +28,7 @@ def evaluate(model: Recognizer, examples: Examples) -> dict[str, Any]:
     figures: dict[str, Any] = {"classes": list(model.classes), "examples": int(known.sum())}
     if known.any():
         own = {name: values[known] for name, values in everything.items()}
-        figures |= _on_known_classes(own, examples.labels[known])
+        figures |= _on_known_classes(model, own, examples.labels[known])
     if "in_set" in everything and not known.all():
         figures["out_of_set_examples"] = int(np.sum(~known))
         figures["out_of_set_let_in"] = float(everything["in_set"][~known].mean())
@@ -39,15 +40,27 @@ def evaluate(model: Recognizer, examples: Examples) -> dict[str, Any]:
     return figures
 
 
-def _on_known_classes(answer: dict[str, np.ndarray], labels: np.ndarray) -> dict[str, Any]:
+def _on_known_classes(model: Recognizer, answer: dict[str, np.ndarray], labels: np.ndarray) -> dict[str, Any]:
     probabilities = answer["probabilities"]
     predicted, count = probabilities.argmax(axis=1), probabilities.shape[1]
-    figures = {
+    matrix = metrics.confusion_matrix(labels, predicted, count)
+    right, sizes = matrix.diagonal(), matrix.sum(axis=1)
+    by_name = {
+        name: {"recall": hits / size, "right": hits, "examples": size, "interval": _interval(hits, size)}
+        for name, hits, size in zip(model.classes, right.tolist(), sizes.tolist(), strict=True)
+        if size
+    }
+    figures: dict[str, Any] = {
         "accuracy": float(np.mean(predicted == labels)),
+        "accuracy_interval": _interval(int(right.sum()), len(labels)),
+        "balanced_accuracy": float(np.mean([each["recall"] for each in by_name.values()])),
+        "per_class": by_name,
         "error": float(np.mean(predicted != labels)),
-        "cross_entropy": cross_entropy(np.log(np.maximum(probabilities, 1e-30)), labels),
+        "cross_entropy": cross_entropy(
+            np.log(np.maximum(probabilities, 1e-30)), labels, model.settings.balance
+        ),
         "expected_calibration_error": metrics.expected_calibration_error(probabilities, labels),
-        "confusion_matrix": metrics.confusion_matrix(labels, predicted, count).tolist(),
+        "confusion_matrix": matrix.tolist(),
     }
     if "converged" not in answer or not (solved := answer["converged"]).any():
         return figures
@@ -61,10 +74,15 @@ def _on_known_classes(answer: dict[str, np.ndarray], labels: np.ndarray) -> dict
     }
 
 
+def _interval(right: int, count: int) -> list[float]:
+    """Wilson's 95% interval."""
+    return [float(end) for end in stats.binomtest(right, count).proportion_ci(method="wilson")]
+
+
 def validate(model: Recognizer, validation: Examples) -> dict[str, float]:
     """The figures to log in training. "score" is the model's own objective, on held-out data."""
     figures = evaluate(model, validation)
-    logged = ("accuracy", "cross_entropy", "log_likelihood")
+    logged = ("accuracy", "balanced_accuracy", "cross_entropy", "log_likelihood")
     return {
         "score": model.validation_score(figures),
         **{name: figures[name] for name in logged if name in figures},

@@ -37,6 +37,8 @@ class RecognizerSettings(Settings):
     """Train on distorted examples and, for speech, against impostors that belong to no class."""
     one_against_all: bool = False
     """Train each output to say yes or no by itself, in place of a softmax over the classes."""
+    balance: bool = True
+    """Every class counts alike in training and calibration, however many examples it has."""
     l2: float = 0.0
     """The weight of the penalty on the kernels' squares."""
 
@@ -66,6 +68,9 @@ class Recognizer(Model):
         if len(self.classes) < 2:
             raise InputError(f"A recogniser needs two classes or more, not {list(self.classes)}.")
         self.calibration = Calibration(dtype=self.dtype)
+
+    def balances_classes(self) -> bool:
+        return self.settings.balance
 
     def input_scaling(self, mode: str) -> Standardize:
         """A built `Standardize` of that `mode`. "natural" is the scale of this kind of data."""
@@ -127,7 +132,7 @@ class Recognizer(Model):
 
     def finalize(self, validation: Examples) -> None:
         self.check_weights()
-        self.calibration.adapt(*self.scored(validation, self.scores))
+        self.calibration.adapt(*self.scored(validation, self.scores), self.settings.balance)
 
     def scored(
         self, examples: Examples, method: Callable[[tf.Tensor], Results]
@@ -216,8 +221,10 @@ class Recognizer(Model):
         weights = np.ones(len(x)) if batch.weights is None else np.ravel(batch.weights)
         if weights.shape != labels.shape or not np.all((weights >= 0) & np.isfinite(weights)):
             raise InputError(f"`sample_weight` must be {len(x)} finite numbers, none of them negative.")
+        by_class = np.ones(len(self.classes))
         for label, weight in (class_weight or {}).items():
-            weights = np.where(labels == self.class_indices(np.array([label])), weight * weights, weights)
+            by_class[self.class_indices(np.array([label]))] = weight
+        weights = weights * by_class[labels]
         one_hot = y.shape[1:] == (len(self.classes),)
         return Batch(x, y.astype(np.float32) if one_hot else labels, weights.astype(np.float32))
 

@@ -4,7 +4,7 @@ import numpy as np
 import soundfile
 from PIL import Image
 
-from zoo.data.loading import load_dataset
+from zoo.data.spec import DataSpec
 from zoo.kinds import Pixels
 
 RATE = 16_000
@@ -43,6 +43,14 @@ def save_shade(path, shade):
 
 def shades(examples):
     return examples.take(np.arange(len(examples)))[:, 0, 0, 0].tolist()
+
+
+def load_dataset(source, preprocessor, resize=False, **options):
+    return DataSpec(str(source), **options).load(preprocessor, resize)
+
+
+def load_all(source, preprocessor, only_test, **options):
+    return DataSpec(str(source), **options).load_all(preprocessor, only_test)
 
 
 def channels(source):

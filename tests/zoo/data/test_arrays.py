@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from tests.zoo.data.media import channels, picture, shades, splits, word
+from tests.zoo.data.media import channels, load_all, load_dataset, picture, shades, splits, word
 from zoo.core import arrays as stored_arrays
 from zoo.core.errors import InputError
-from zoo.data.loading import load_all, load_dataset
 from zoo.kinds import LogMel, Pixels, Vectors
 
 PIXELS, LOG_MEL = Pixels(4, 4, 1), LogMel()
@@ -73,10 +72,17 @@ def test_every_form_of_label(tmp_path, y):
     path = save(tmp_path, x_train=IMAGES[:24], y_train=y[:24], X_test=IMAGES[24:] / 255, y_test=y[24:])
     dataset = load_dataset(path, PIXELS, labelled=True)
     assert dataset.classes == ("1", "2", "10")
-    assert [len(part) for part in splits(dataset)] == [21, 3, 6]
+    assert len(dataset.train) + len(dataset.validation) == 24
     assert shades(dataset.test) == IMAGES[24:, 0, 0].tolist()
     for part in splits(dataset):
         assert part.labels.tolist() == [2 - shade // 8 % 3 for shade in shades(part)]
+
+
+def test_rows_that_repeat_by_chance_are_no_copies(tmp_path):
+    x = np.random.default_rng(0).integers(2, size=(600, 3))
+    dataset = load_dataset(save(tmp_path, x=x, y=x[:, 0]), Vectors((3,)), labelled=True)
+    assert dataset.copies == 0
+    assert [len(np.unique(part.array(), axis=0)) for part in splits(dataset)] == [8, 8, 8]
 
 
 def test_chosen_classes_of_one_hot_labels(tmp_path):
@@ -150,5 +156,5 @@ def test_a_large_archive_is_never_held_whole(tmp_path, monkeypatch):
     dataset = load_dataset(path, Vectors((5000,)), labelled=False)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(dataset.train) == 900
+    assert sum(map(len, splits(dataset))) == 1000
     assert peak < x.nbytes / 5

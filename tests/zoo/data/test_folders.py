@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -5,6 +7,8 @@ import soundfile
 from tests.zoo.data.media import (
     RATE,
     channels,
+    load_all,
+    load_dataset,
     picture,
     save_audio,
     save_image,
@@ -14,7 +18,6 @@ from tests.zoo.data.media import (
     word,
 )
 from zoo.core.errors import InputError
-from zoo.data.loading import load_all, load_dataset
 from zoo.kinds import LogMel, Pixels, Vectors, files
 
 PIXELS, LOG_MEL = Pixels(2, 2, 1), LogMel()
@@ -77,6 +80,67 @@ def test_train_and_test_folders_are_splits_not_classes(tmp_path):
     assert (dataset.classes, shades(dataset.test)) == (("0", "1"), [10, 11])
 
 
+@pytest.mark.parametrize("names", [("train", "dev", "test"), ("Training Set", "val2017", "eval_data")])
+def test_other_usual_names_of_splits_are_splits_too(tmp_path, names):
+    for shade in range(6):
+        save_shade(tmp_path / names[shade // 2] / f"{shade % 2}/{shade}.png", shade)
+    assert contents(load(tmp_path)) == [[0, 1], [2, 3], [4, 5]]
+    save_shade(tmp_path / "extra/0/9.png", 9)
+    with pytest.raises(InputError, match="beside them extra"):
+        load(tmp_path)
+
+
+def test_test_files_that_were_copied_from_training_are_counted_and_left_out(tmp_path, caplog):
+    for shade in range(20):
+        save_shade(tmp_path / f"train/{shade % 2}/{shade}.png", shade)
+    for shade in (3, 4, 30, 31):
+        save_shade(tmp_path / f"test/{shade % 2}/copy of {shade}.bmp", shade)
+    dataset = load(tmp_path)
+    assert (shades(dataset.test), dataset.copies) == ([30, 31], 2)
+    assert "Left out 2 held-out examples" in caplog.text
+
+
+def test_names_in_latin_1_are_read(pets):
+    os.rename(pets / "cat", os.fsencode(pets) + b"/caf\xe9")  # noqa: PTH104
+    assert load(pets).classes == ("café", "dog", "eel")
+
+
+def test_a_link_to_itself_is_one_bad_file(pets):
+    for name in ("cat/loop.png", "loop"):
+        (pets / name).symlink_to(pets / name)
+    assert load(pets, skip_bad_files=True).skipped == 1
+
+
+def test_a_file_that_can_be_read_again_is_read(pets, monkeypatch):
+    usual = Pixels.decode
+
+    def locked(self, path):
+        if path.endswith("00.png"):
+            raise InputError("00.png can't be opened")
+        return usual(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Pixels, "decode", locked)
+        assert load(pets, skip_bad_files=True).skipped == 1
+    assert load(pets).skipped == 0
+
+
+def test_the_cache_holds_one_version_of_a_source_and_stays_within_its_limit(
+    pets, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("ZOO_CACHE", "~/cache")
+    for shade in (100, 101):
+        save_shade(pets / f"cat/{shade}.png", shade)
+        load(pets)
+    assert len(list(home.glob("cache/data/*.npy"))) == 1
+    (own := home / "cache/data/mine.npy").write_bytes(bytes(100_000))
+    monkeypatch.setenv("ZOO_CACHE_GB", "5e-5")
+    for side in range(20, 26):
+        assert load(pets, Pixels(side, side, 1)).train.shape == (side, side, 1)
+    assert own.exists() and 0 < sum(path.stat().st_size for path in home.glob("cache/data/*-*")) <= 50_000
+
+
 def test_other_classes_are_out_of_set(pets):
     examples = load_all(str(pets), PIXELS, labelled=True, classes=["yak", "dog"], only_test=True)
     assert examples.labels.tolist() == [-1] * 10 + [1] * 10 + [-1] * 10
@@ -84,8 +148,8 @@ def test_other_classes_are_out_of_set(pets):
 
 def test_unlabelled(pets):
     dataset = load(pets, labelled=False)
-    assert (dataset.classes, dataset.train.labels, len(dataset.train)) == ((), None, 27)
-    assert max(map(max, contents(load(pets, labelled=False, classes=["cat"])))) == 9
+    assert (dataset.classes, dataset.train.labels) == ((), None)
+    assert sorted(np.concatenate(contents(dataset))) == list(range(30))
 
 
 def test_a_bad_file_is_named_or_skipped(pets):

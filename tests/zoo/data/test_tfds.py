@@ -11,9 +11,8 @@ import requests
 import tensorflow_datasets as tfds
 from tensorflow_datasets.image_classification import mnist
 
-from tests.zoo.data.media import save_audio, shades, splits, word
+from tests.zoo.data.media import load_all, load_dataset, save_audio, shades, splits, word
 from zoo.core.errors import InputError
-from zoo.data.loading import load_all, load_dataset
 from zoo.data.sources import speech_commands
 from zoo.kinds import LogMel, Pixels, Vectors
 
@@ -112,7 +111,7 @@ def test_stl10_adds_its_unlabelled_split_for_generators(tmp_path, serve, train_a
     unlabelled = load_dataset("tfds:stl10", PIXELS, labelled=False)
     labelled = load_dataset("tfds:stl10", PIXELS, labelled=True)
 
-    assert [len(part) for part in splits(unlabelled)] == [38, 2, 10]
+    assert (len(unlabelled.train) + len(unlabelled.validation), len(unlabelled.test)) == (40, 10)
     assert [len(part) for part in splits(labelled)] == [10, 10, 10]
     assert_labels_follow_shades(labelled, NAMES)
     assert train_and_sample("stl10").shape == (3, 32, 32, 3)
@@ -186,6 +185,7 @@ def test_any_images_work_even_of_mixed_sizes_and_without_labels():
     ("name", "preprocessor", "message"),
     [
         ("mnist", PIXELS, "could not be downloaded.*`data`=FOLDER"),
+        ("speech_commands", LOG_MEL, "needs the package pydub.*all_words"),
         ("mnsit", PIXELS, "Did you mean mnist"),
         ("imagenet_resized/33x33", PIXELS, "33x33"),
         ("", PIXELS, "can't be opened"),

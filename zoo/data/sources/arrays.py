@@ -1,14 +1,16 @@
 """.npz and .npy files as sources of any kind of data."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from zoo.core.arrays import StoredArray, archive_members, check_numeric
+from zoo.core.digests import row_digests
 from zoo.core.errors import InputError
 from zoo.core.labels import flat_labels, label_indices, sorted_classes
-from zoo.data.cache import cache_key, cached, file_stamp
+from zoo.data.cache import cached, file_stamp
 from zoo.data.listing import PART_NAMES, TRAIN, Listing
 from zoo.kinds.base import Decoded, Preprocessor
 from zoo.kinds.files import Prepared
@@ -56,11 +58,12 @@ def list_arrays(path: str, labelled: bool) -> Listing:
             yield from (Decoded(row) for piece in array.pieces() for row in piece)
 
     def prepare_rows(indices: np.ndarray, preprocessor: Preprocessor) -> Prepared:
-        key = cache_key(preprocessor, [file_stamp(path), indices])
-        wanted = np.isin(np.arange(len(parts)), indices)
-        return cached(key, len(indices), prepare_arrays(arrays, preprocessor, wanted))
+        pieces = prepare_arrays(arrays, preprocessor, np.isin(np.arange(len(parts)), indices))
+        use = f"{Path(path).absolute()} {listing.purpose(indices)}"
+        return cached(use, preprocessor, [file_stamp(path), indices], len(indices), pieces)
 
-    return Listing(classes, labels, np.full(len(parts), np.nan), parts, originals, prepare_rows)
+    listing = Listing(classes, labels, parts, originals, prepare_rows)
+    return listing
 
 
 def row_name(arrays: Sequence[StoredArray], index: int) -> str:
@@ -93,8 +96,10 @@ def prepare_arrays(
         bad = np.flatnonzero(~np.isfinite(x).reshape(len(x), -1).all(axis=1)).tolist()
         problem = "holds NaN or infinite values. Remove or fill them."
         errors = {row: f"{row_name(arrays, indices[row])} {problem}" for row in bad}
+        x = x if x.dtype == preprocessor.example_dtype else np.asarray(preprocessor.quantize(x))
+        # Inputs that are only read have no use for digests.
         yield Prepared(
-            x if x.dtype == preprocessor.example_dtype else np.asarray(preprocessor.quantize(x)), errors
+            x, errors, None if wanted is None else np.stack([row_digests(x), row_digests(piece)], 1)
         )
 
 

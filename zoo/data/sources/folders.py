@@ -1,19 +1,23 @@
 """Folders of audio or image files, with a subfolder for each class."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from zoo.core.errors import InputError
 from zoo.core.labels import class_name, label_indices, sorted_classes
-from zoo.data.cache import cache_key, cached, file_stamp
-from zoo.data.listing import PART_NAMES, SPLIT_LISTS, TRAIN, Listing, speaker_position
-from zoo.kinds.base import Decoded, Preprocessor
-from zoo.kinds.files import FilePreprocessor, Prepared, chunks
+from zoo.data.listing import PART_NAMES, SPLIT_LISTS, TRAIN, Listing, part_named
+from zoo.data.sources.files import list_files
+from zoo.data.speakers import nohash_speaker
+from zoo.kinds.base import Preprocessor
+from zoo.kinds.files import FilePreprocessor
 
 NOT_EXAMPLES = frozenset({"_background_noise_", "__MACOSX", "__pycache__", "@eaDir"})
+_WRITTEN_BY_A_RUN = frozenset(
+    {"samples", "checkpoints", "tensorboard", "confusion_matrix.png", "comparison.png"}
+)
 
 
 def find_files(folder: str, kind: FilePreprocessor) -> Iterator[str]:
@@ -37,50 +41,67 @@ def expand_folders(paths: Iterable[str], kind: FilePreprocessor) -> Iterator[str
             yield error
 
 
-def list_folder(folder: str, kind: Preprocessor, labelled: bool) -> Listing:
-    """The files of that `kind` below `folder`. If `labelled`, they must lie in subfolders."""
+def list_folder(folder: str, kind: Preprocessor, labelled: bool, split_version: int) -> Listing:
+    """The files of that `kind` below `folder`. If `labelled`, they must lie in subfolders.
+
+    With a `split_version` of 1, fewer names of subfolders stand for splits.
+    """
     if not isinstance(kind, FilePreprocessor):
         raise InputError(f"{folder} is a folder, but this model takes {kind.noun}, which come in one file.")
-    paths = list(find_files(folder, kind))
-    below = [path[len(folder) :].lstrip(os.sep).split(os.sep) for path in paths]  # noqa: PTH206
-
+    paths = [path[len(folder) :].lstrip(os.sep).replace(os.sep, "/") for path in find_files(folder, kind)]
+    below = [path.split("/") for path in paths]
     tops = {steps[0] for steps in below if len(steps) > 1}
-    top_parts = {PART_NAMES.get(top.lower()) for top in tops}
-    if TRAIN in top_parts and None not in top_parts:
+    top_parts = {top: part_named(top) if split_version > 1 else PART_NAMES.get(top.lower()) for top in tops}
+    named = set(top_parts.values())
+    if None not in named and ((named == {TRAIN} and len(tops) == 1) or len(named) > 1):
         roots = [str(Path(folder, top)) for top in tops]
-        parts = np.array([PART_NAMES.get(steps[0].lower(), TRAIN) for steps in below])
+        parts = np.array([top_parts.get(steps[0], TRAIN) for steps in below])
         below = [steps[1:] or steps for steps in below]
+    elif labelled and split_version > 1 and TRAIN in named and len(named) > 2 and min(map(len, below)) > 2:
+        stray = min(top for top in tops if top_parts[top] is None)
+        raise InputError(f"{folder} holds splits, and beside them {stray}, which is none. Move or rename it.")
     else:
         roots, parts = [folder], _listed_parts(Path(folder), below)
 
     names = [class_name(steps[0]) if len(steps) > 1 else None for steps in below]
     if labelled and not any(names):
-        raise InputError(f"{folder} has no labels. Put each class's files in a subfolder named after it.")
-    # Empty subfolders count, so that a class with no files is noticed.
-    classes = sorted_classes(
-        class_name(entry.name) for root in roots for entry in _entries(root) if entry.is_dir()
-    )
-
-    def originals() -> Iterator[Decoded]:
-        shuffled = (paths[index] for index in np.random.RandomState(0).permutation(len(paths)))
-        return (item for item in map(kind.attempt, shuffled) if isinstance(item, Decoded))
-
-    def prepare(indices: np.ndarray, preprocessor: Preprocessor) -> Prepared:
-        wanted = [paths[index] for index in indices]
-        key = cache_key(preprocessor, map(file_stamp, wanted))
-        return cached(key, len(wanted), preprocessor.prepare_files(chunks(wanted)))
-
-    speakers = np.array([speaker_position(steps[-1]) for steps in below])
-    return Listing(classes, label_indices(names, classes), speakers, parts, originals, prepare)
+        raise InputError(
+            f"{folder} has no labels. Put each class's files in a subfolder named after it, or pass a "
+            "manifest: a CSV with the columns file and label."
+        )
+    # Empty subfolders count, so that a class with no files is noticed. Those that hold runs do not.
+    others = (entry for root in roots for entry in _entries(root) if _is_folder(entry))
+    empty = (class_name(e.name) for e in others if class_name(e.name) not in names and not _holds_run(e.path))
+    classes = sorted_classes([*filter(None, names), *empty])
+    speakers = [nohash_speaker(path) for path in paths]
+    return list_files(folder, folder, paths, kind, classes, label_indices(names, classes), parts, speakers)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(folder) as entries:
-            kept = [e for e in entries if not e.name.startswith(".") and e.name not in NOT_EXAMPLES]
+        with os.scandir(folder) as found:
+            entries = {entry.name: entry for entry in found}
     except OSError as error:
         raise InputError(f"{folder} can't be opened: {error.strerror}.") from error
-    return sorted(kept, key=lambda entry: entry.name)
+    passed_over = NOT_EXAMPLES | _WRITTEN_BY_A_RUN if _is_run(entries) else NOT_EXAMPLES
+    return [entries[name] for name in sorted(entries) if not name.startswith(".") and name not in passed_over]
+
+
+def _is_run(names: Container[str]) -> bool:
+    return "config.json" in names and ("metrics.jsonl" in names or "model.keras" in names or ".lock" in names)
+
+
+def _holds_run(folder: str) -> bool:
+    """A run that is just starting has only its lock."""
+    return any(names == [".lock"] or _is_run(names) for _, _, names in os.walk(folder))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link to itself is a bad file."""
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
 
 
 def _walk(folder: str, above: tuple[Path, ...] = ()) -> Iterator[str]:
@@ -89,7 +110,7 @@ def _walk(folder: str, above: tuple[Path, ...] = ()) -> Iterator[str]:
     if real in above:
         return
     for entry in _entries(folder):
-        if entry.is_dir():
+        if _is_folder(entry):
             yield from _walk(entry.path, (*above, real))
         else:
             yield entry.path

@@ -30,7 +30,6 @@ def list_table(path: str, preprocessor: Preprocessor, labelled: bool) -> Listing
     return Listing(
         classes=classes,
         labels=label_indices(names, classes) if labelled else np.full(len(frame), NO_LABEL),
-        speakers=np.full(len(frame), np.nan),
         parts=np.full(len(frame), TRAIN),
         originals=lambda: iter([Decoded(frame)]),
         prepare=lambda rows, table: Prepared(table.examples(frame)[rows]),

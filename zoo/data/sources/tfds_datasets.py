@@ -2,9 +2,12 @@
 
 import difflib
 import itertools
+import json
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from importlib.util import find_spec
 
 import numpy as np
 import tensorflow as tf
@@ -13,9 +16,10 @@ from tensorflow_datasets.core import DatasetBuilder, visibility
 
 from zoo.core.errors import InputError, first_line
 from zoo.core.labels import NO_LABEL, label_indices, sorted_classes
-from zoo.data.cache import cache_key, cached, file_stamp
-from zoo.data.listing import PART_NAMES, TRAIN, Listing, speaker_position
+from zoo.data.cache import cached, file_stamp
+from zoo.data.listing import PART_NAMES, TRAIN, Listing
 from zoo.data.sources import speech_commands  # noqa: F401 (registers the builder)
+from zoo.data.speakers import nohash_speaker, speaker_position
 from zoo.kinds.base import Decoded, Preprocessor
 from zoo.kinds.files import CHUNK, FilePreprocessor, Prepared
 
@@ -33,13 +37,16 @@ def list_tfds(name: str, kind: Preprocessor, labelled: bool) -> Listing:
     label_key = _feature_key(builder, tfds.features.ClassLabel, "label")
     if labelled and label_key is None:
         raise InputError(f"tfds:{name} has no class labels. Choose a data set that has.")
+    _require_decoders(builder, name)
     _download(builder, name)
 
     splits = sorted(builder.info.splits)
     sizes = [builder.info.splits[split].num_examples for split in splits]
     parts = np.repeat([PART_NAMES.get(split, TRAIN) for split in splits], sizes)
     stamp = file_stamp(builder.data_path / "dataset_info.json")
-    index = cached(cache_key(None, [stamp]), len(parts), _index(builder, splits, label_key)).x
+    index = cached(
+        f"index of {builder.data_path}", None, [stamp], len(parts), _index(builder, splits, label_key)
+    ).x
     names = builder.info.features[label_key].names if label_key else []
     classes = sorted_classes(names)
     labels = label_indices([*names, None], classes)[index["label"]]
@@ -52,9 +59,11 @@ def list_tfds(name: str, kind: Preprocessor, labelled: bool) -> Listing:
     def prepare_rows(indices: np.ndarray, preprocessor: Preprocessor) -> Prepared:
         items = originals(indices)
         pieces = (preprocessor.prepare(itertools.islice(items, CHUNK)) for _ in indices[::CHUNK])
-        return cached(cache_key(preprocessor, [stamp, indices]), len(indices), pieces)
+        use = f"{builder.data_path} {listing.purpose(indices)}"
+        return cached(use, preprocessor, [stamp, indices], len(indices), pieces)
 
-    return Listing(classes, labels, np.array(index["speaker"]), parts, originals, prepare_rows)
+    listing = Listing(classes, labels, parts, originals, prepare_rows, np.array(index["speaker"]))
+    return listing
 
 
 def _builder(name: str) -> DatasetBuilder:
@@ -69,6 +78,14 @@ def _builder(name: str) -> DatasetBuilder:
         raise InputError(f"TFDS has no data set named {name!r}. {hint}") from error
     except (ValueError, TypeError, AssertionError) as error:
         raise InputError(f"tfds:{name} can't be opened: {first_line(error)}") from error
+
+
+def _require_decoders(builder: DatasetBuilder, name: str) -> None:
+    """TFDS decodes audio files with pydub, and would say so only after the download."""
+    decodes_files = '"fileFormat"' in json.dumps(builder.info.features.to_json())
+    if decodes_files and not builder.is_prepared() and not (find_spec("pydub") and shutil.which("ffmpeg")):
+        hint = " tfds:speech_commands_all_words needs neither." if "speech_commands" in name else ""
+        raise InputError(f"tfds:{name} needs the package pydub and the program ffmpeg. Install them.{hint}")
 
 
 def _download(builder: DatasetBuilder, name: str) -> None:
@@ -113,7 +130,7 @@ def _index(builder: DatasetBuilder, splits: list[str], label_key: str | None) ->
                 rows["label"] = np.concatenate([batch[label_key] for batch in batches])
             if "file_name" in keys:
                 files = (file.decode() for batch in batches for file in batch["file_name"])
-                rows["speaker"] = [speaker_position(file) for file in files]
+                rows["speaker"] = [speaker_position(nohash_speaker(file)) for file in files]
         yield Prepared(rows)
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 
+from tests.zoo.data.media import load_dataset
 from trainers import cli
 from zoo.core.errors import InputError
 from zoo.data.inputs import read_inputs
-from zoo.data.loading import load_dataset
 from zoo.kinds import Table, Vectors
 
 

@@ -1,0 +1,33 @@
+"""Where a command may write. It never replaces one of its inputs, or a picture of the user's."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from trainers import provenance
+from zoo.core import pictures
+from zoo.core.errors import InputError
+
+
+def output_file(
+    name: str, flag: str = "output", endings: tuple[str, ...] = (".png", ".npy"), inputs: Iterable[str] = ()
+) -> Path:
+    """The file `name`, which `flag` gave. It has one of `endings`, and is none of `inputs` and in none."""
+    path = Path(name).expanduser()
+    if path.suffix.lower() not in endings:
+        raise InputError(f"--{flag} must end in {' or '.join(endings)}, and {name} does not.")
+    if not path.is_file() or not path.stat().st_size:
+        return path
+    for given in (Path(each).expanduser() for each in inputs):
+        if given.exists() and path.samefile(given):
+            raise InputError(f"--{flag} names {name}, which is an input. Choose another name.")
+    if path.suffix.lower() == ".png" and not pictures.is_ours(path):
+        raise InputError(
+            f"--{flag} names {name}, a picture that zoo did not draw. Delete it, or choose another name."
+        )
+    return path
+
+
+def training_files(model: str) -> list[str]:
+    """The sources that the run of `model` needs in order to be resumed and evaluated."""
+    source = run.read_config()["source"] if (run := provenance.run_of(model)) else {}
+    return [source[name] for name in ("data", "validation_data") if source.get(name)]
