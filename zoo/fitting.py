@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -44,6 +45,10 @@ class Fitting(keras.Model):
     def balances_classes(self) -> bool:
         """Whether each class counts alike in training, however many examples it has."""
         return False
+
+    def products(self) -> AbstractContextManager:
+        """The block in which Keras traces and runs the model's steps."""
+        return nullcontext()
 
     def adapt(self, train: Examples) -> None:
         """Takes statistics from the training examples `train`, before the first step."""
@@ -98,7 +103,8 @@ class Fitting(keras.Model):
         if is_new:
             self.adapt(_examples(train))
         x, y, weights = feeding.converted(data, weighted) if streamed else train
-        history = super().fit(x, y, *args, sample_weight=weights, **kwargs)
+        with self.products():
+            history = super().fit(x, y, *args, sample_weight=weights, **kwargs)
         self.finalize(_examples(train if self.finalize_trains else validation))
         return history
 
@@ -107,23 +113,28 @@ class Fitting(keras.Model):
         if not self.compiled:
             self.compile()
         x, y, weights = feeding.converted(Batch(x, y, kwargs.pop("sample_weight", None)), self.convert)
-        return super().evaluate(x, y, *args, sample_weight=weights, **kwargs)
+        with self.products():
+            return super().evaluate(x, y, *args, sample_weight=weights, **kwargs)
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """Keras's `predict`, on an `x` of any form that `fit` takes."""
         inputs = feeding.converted(Batch(x), lambda batch: Batch(self.call_inputs(batch.x)))
-        return super().predict(inputs.x, *args, **kwargs)
+        with self.products():
+            return super().predict(inputs.x, *args, **kwargs)
 
     def train_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, **kwargs: Any
     ) -> Any:
-        return super().train_on_batch(*self.convert(Batch(x, y, sample_weight), class_weight), **kwargs)
+        with self.products():
+            return super().train_on_batch(*self.convert(Batch(x, y, sample_weight), class_weight), **kwargs)
 
     def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, **kwargs: Any) -> Any:
-        return super().test_on_batch(*self.convert(Batch(x, y, sample_weight)), **kwargs)
+        with self.products():
+            return super().test_on_batch(*self.convert(Batch(x, y, sample_weight)), **kwargs)
 
     def predict_on_batch(self, x: Any) -> np.ndarray:
-        return super().predict_on_batch(self.call_inputs(x))
+        with self.products():
+            return super().predict_on_batch(self.call_inputs(x))
 
     def export(self, filepath: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
         """Keras's `export` of the model's call to `filepath`. `zoo export` writes every signature."""

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # Equal examples are copies, unless this share of them would have a twin by chance.
 _TWINS_BY_CHANCE = 0.01
+_VALUES_TO_TELL_BY = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,7 @@ def relabel(listing: Listing, classes: Sequence[str]) -> np.ndarray:
 
 def _repeats_by_chance(examples: Examples) -> bool:
     """Whether independent columns would give twins. A hundred columns are enough to rule that out."""
-    x = examples.spread(1000).array()
+    x = examples.spread(max(30, min(1000, _VALUES_TO_TELL_BY // math.prod(examples.shape)))).array()
     x = x.reshape(len(x), -1)
     varied = x[:, np.argsort(x.std(axis=0))[-100:]]
     alike = [

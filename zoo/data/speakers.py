@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 # Each takes a part of a path that may name a speaker: a word of the file's name, or its folder.
 _GUESSES = (
-    *(rf"^(?:[^_\-. ]*[_\-. ]+){{{place}}}([^_\-. ]+)[_\-. ]" for place in range(4)),
     r"^([^\W\d_]+)\d",
+    *(rf"^(?:[^_\-. ]*[_\-. ]+){{{place}}}([^_\-. ]+)[_\-. ]" for place in range(4)),
     r"/([^/]+)/[^/]+$",
 )
 _NAMES_TO_GUESS_BY = 2000
