@@ -53,8 +53,10 @@ def row_report(
         held_out: Real rows that the generator never saw.
         legend: What the columns hold. By default they are numbers.
     """
-    real = as_rows("The real rows", real, at_least=FEWEST_ROWS)
-    drawn = as_rows("The rows to judge", drawn, real.shape[1], FEWEST_ROWS)
+    if min(len(real), len(drawn)) < FEWEST_ROWS:
+        raise InputError(f"A report needs {FEWEST_ROWS} rows on each side, not {len(real)} and {len(drawn)}.")
+    real = as_rows("The real rows", real)
+    drawn = as_rows("The rows to judge", drawn, real.shape[1])
     held_out = real[:0] if held_out is None else as_rows("The held-out rows", held_out, real.shape[1], 0)
     if any(np.isinf(part).any() for part in (real, drawn, held_out)):
         raise InputError("The rows must hold no infinite values.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo.metrics.row_space import Embedding, Regions, at_most, one_hot_bins
 
-_MOST_ROWS, _MOST_FOR_REGIONS, _FOLDS = 20_000, 50_000, 3
+_MOST_ROWS, _MOST_FOR_REGIONS, _FOLDS, _MOST_REPEATS = 20_000, 50_000, 3, 3
 _MOST_CELLS, _MOST_TREE_CATEGORIES = 2_000_000, 255
 _MOST_QUERIES, _SUBSETS = 2_000, 8
 _PSEUDOCOUNT = 0.5
@@ -17,13 +17,19 @@ _CHANCE = 1e-4
 def detection(a: np.ndarray, b: np.ndarray, categories: Sequence[int]) -> float:
     """The cross-validated AUC of boosted trees at telling as many rows of `a` from rows of `b`.
 
-    0.5 means that they can't be told apart. Less than that means that one set holds copies of the other.
+    0.5 means that they can't be told apart. Far less than that means that one set holds copies of the other.
     """
+    count = min(len(a), len(b), _MOST_ROWS)
+    # On a few hundred rows, one choice of rows and folds is off by up to 0.1.
+    seeds = range(int(np.clip(1_000 // count, 1, _MOST_REPEATS)))
+    return float(np.mean([_detection(a, b, categories, count, seed) for seed in seeds]))
+
+
+def _detection(a: np.ndarray, b: np.ndarray, categories: Sequence[int], count: int, seed: int) -> float:
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-    count = min(len(a), len(b), _MOST_ROWS)
-    x = np.vstack([at_most(count, a), at_most(count, b, 1)]).astype(np.float64)
+    x = np.vstack([at_most(count, a, 2 * seed), at_most(count, b, 2 * seed + 1)]).astype(np.float64)
     # The trees can't bin a column that a fold has no values of, so a missing cell is below all the others.
     x = np.where(np.isnan(x), np.nanmin(x, axis=0, initial=0) - 1, x)
     trees = HistGradientBoostingClassifier(

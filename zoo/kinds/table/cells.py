@@ -110,7 +110,7 @@ class Cells:
     @property
     def from_text_file(self) -> bool:
         """Whether the values are a CSV file's, and so came without a type."""
-        return "separator" in self.frame.attrs
+        return "separator" in self.frame.attrs and self.series.dtype == TEXT
 
     @cached_property
     def _factorized(self) -> tuple[np.ndarray, pd.Series]:

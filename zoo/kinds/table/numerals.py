@@ -46,9 +46,9 @@ def decimal_mark(columns: Iterable[Cells], known: str | None = None) -> str | No
     """
     marks, separator = set(), None
     for cells in columns:
-        separator = cells.frame.attrs.get("separator")
-        if separator:
-            marks.add(_own_mark(_bare(cells.series.head(_SAMPLE))[0]))
+        if cells.from_text_file:
+            separator = cells.frame.attrs["separator"]
+            marks.add(_own_mark(_bare(cells.series.head(_SAMPLE).fillna(""))[0]))
     marks.discard(None)
     if len(marks) == 1:
         return marks.pop()

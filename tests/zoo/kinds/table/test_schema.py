@@ -205,6 +205,12 @@ def test_a_new_file_is_encoded_by_the_stored_schema(saved, caplog):
         schema.encode(saved(size=["big"], kind=["cat"]))
 
 
+def test_a_file_may_be_changed_in_pandas_after_it_is_read(saved):
+    frame = saved(size=["1.5", "2"] * 5).assign(twice=lambda rows: 2 * rows["size"].astype("float32"))
+    schema = Schema.infer(frame)
+    assert writing.to_frame(schema, schema.encode(frame)).dtypes.tolist() == ["float64", "float32"]
+
+
 def test_zeros_among_far_values_cost_no_digits():
     frame = pd.DataFrame({"reading": [0] * 10 + [1_700_000_003 + 7 * n % 40 for n in range(60)]})
     schema = Schema.infer(frame)
