@@ -35,7 +35,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
 
     if len(arguments) != 2:
         raise InputError(f"zoo compare takes two sources, {ARGUMENTS}, and not {len(arguments)}.")
-    path = values.picture and output_file(values.picture, "picture", (".png",))
+    path = values.picture and output_file(values.picture, "picture", (".png",), arguments)
     kind = preprocessor_for(arguments[0], values.categorical, values.ignore)
     real, other = (whole(source, kind) for source in arguments)
     if values.held_out:

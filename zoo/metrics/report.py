@@ -14,6 +14,7 @@ from zoo.metrics.row_space import at_most
 FEWEST_ROWS = 10
 # A classifier can't learn much from fewer held-out rows, and would call any generator perfect.
 _ENOUGH_HELD_OUT = 500
+_MOST_COUNTED = 200_000
 _MOST_LISTED, _WORST_PAIRS, _DESCRIBED_COLUMNS = 20, 5, 4
 
 Figures = dict[str, Any]
@@ -155,17 +156,22 @@ def _missed_categories(real: np.ndarray, other: np.ndarray, legend: Legend) -> l
 
 def _missed_modes(real: np.ndarray, other: np.ndarray, legend: Legend) -> tuple[list[Figures], float]:
     """The groups of neighbouring regions that were missed, and the share of strays."""
-    regions = rows.find_regions(real, legend.categories)
-    real = at_most(200_000, real)
+    real = at_most(_MOST_COUNTED, real)
+    # In many dimensions a small region may hold only the rows that made it, so others must confirm it.
+    fitted = 2 * len(real) // 3
+    regions = rows.find_regions(real[:fitted], legend.categories)
     homes = regions(real)[0]
-    ours, theirs = (np.bincount(home, minlength=len(regions) + 1) for home in (homes, regions(other)[0]))
+    ours, fresh, theirs = (
+        np.bincount(home, minlength=len(regions) + 1) for home in (homes, homes[fitted:], regions(other)[0])
+    )
     # A rare mode may be split into regions that are each too small to be missed for certain.
     thin = (theirs / theirs.sum() < ours / ours.sum() / 2)[:-1]
     missed = []
     for group in regions.joined(thin):
         inside = np.append(group, 0) == 1
         counts = [np.array([part[inside].sum(), part[~inside].sum()]) for part in (ours, theirs)]
-        if rows.are_missed(counts[0], counts[1])[0]:
+        confirmed = fresh[inside].sum() > max(1, 2 * counts[1][0] * fresh.sum() / theirs.sum())
+        if rows.are_missed(counts[0], counts[1])[0] and confirmed:
             near = _describe(real[inside[homes]], real, legend)
             missed.append({"mode_near": near, **_shares(counts[0], counts[1], 0)})
     return missed, float(theirs[-1] / len(other))
