@@ -1,5 +1,6 @@
 """The report on drawn rows, with each figure beside the one that real rows get."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,12 @@ from zoo.metrics import rows
 from zoo.metrics.checks import as_rows
 from zoo.metrics.row_space import at_most
 
+logger = logging.getLogger(__name__)
+
 FEWEST_ROWS = 10
 # A classifier can't learn much from fewer held-out rows, and would call any generator perfect.
 _ENOUGH_HELD_OUT = 500
-_MOST_COUNTED = 200_000
+_MOST_COUNTED, _MOST_EXTRA_COPIES = 200_000, 0.2
 _MOST_LISTED, _WORST_PAIRS, _DESCRIBED_COLUMNS = 20, 5, 4
 
 Figures = dict[str, Any]
@@ -62,6 +65,7 @@ def row_report(
     if any(np.isinf(part).any() for part in (real, drawn, held_out)):
         raise InputError("The rows must hold no infinite values.")
     legend = legend or Legend.of_vectors(real.shape[1])
+    held_out = _without_training_rows(held_out, real)
     if len(held_out) >= min(_ENOUGH_HELD_OUT, len(real) / 2):
         how, reference, unseen, pair = "held-out rows", real, held_out, (real, held_out)
     else:
@@ -95,6 +99,15 @@ def row_report(
     return report | {"missed": missed}
 
 
+def _without_training_rows(held_out: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """Rows may be equal by chance. Far more of them than within `real` were not held out at all."""
+    seen = rows.copies(real, held_out)
+    if seen.sum() < FEWEST_ROWS or seen.mean() < rows.copies(real).mean() + _MOST_EXTRA_COPIES:
+        return held_out
+    logger.warning(f"{seen.sum():,} of the {len(seen):,} held-out rows are training rows, and are left out.")
+    return held_out[~seen]
+
+
 def _fidelity(real: np.ndarray, other: np.ndarray, legend: Legend) -> Figures:
     columns = rows.column_distances(real, other, legend.categories)
     pairs = rows.dependence_distances(real, other, legend.categories)
@@ -122,7 +135,7 @@ def _nearness(
     fresh = held_out if len(held_out) >= FEWEST_ROWS else None
     ours, theirs = (
         {
-            "copies": rows.copies(real, other),
+            "copies": float(rows.copies(real, other).mean()),
             "nearest_distance": rows.nearest_distance(real, other, categories),
         }
         for other in (drawn, fresh)

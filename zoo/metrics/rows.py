@@ -89,15 +89,15 @@ def find_regions(real: np.ndarray, categories: Sequence[int]) -> Regions:
     return Regions(at_most(_MOST_FOR_REGIONS, real), categories)
 
 
-def copies(real: np.ndarray, other: np.ndarray | None = None) -> float:
-    """The share of `other` that equals a real row in every column, or of `real` that equals another one."""
+def copies(real: np.ndarray, other: np.ndarray | None = None) -> np.ndarray:
+    """Which rows of `other` equal a real row in every column, or which of `real` equal another one."""
     import pandas as pd
 
     def hashes(rows: np.ndarray) -> pd.Series:
         return pd.util.hash_pandas_object(pd.DataFrame(rows.astype(np.float64) + 0), index=False)
 
     known = hashes(real)
-    return float((known.duplicated(keep=False) if other is None else hashes(other).isin(known)).mean())
+    return (known.duplicated(keep=False) if other is None else hashes(other).isin(known)).to_numpy()
 
 
 def nearest_distance(real: np.ndarray, other: np.ndarray | None, categories: Sequence[int]) -> float:

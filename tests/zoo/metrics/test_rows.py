@@ -57,6 +57,12 @@ def test_copied_rows_are_seen():
     assert report["nearest_distance"] < 1e-6 < report["nearest_distance_real"]
 
 
+def test_training_rows_do_not_pass_for_held_out_ones():
+    everything = table(100, 0)
+    report = row_report(everything[:80], table(20, 1), everything, LEGEND)
+    assert (report["rows"]["held_out"], report["copies_real"]) == (20, 0)
+
+
 def test_missed_categories_and_missing_cells_are_named():
     drawn = table(1000, 1)
     report = row_report(table(1000, 0), drawn[(drawn[:, 2] != 2) & ~np.isnan(drawn[:, 1])], None, LEGEND)
