@@ -82,12 +82,13 @@ def _classifier(model: Classifier) -> keras.Model:
     network = _clone(model.network)
     network.set_weights(model.network.get_weights())
     offset, scale = model.standardize.offset.numpy(), model.standardize.scale.numpy()
+    head_start = model.calibration.scaled(np.zeros(len(model.classes), np.float32))
     return keras.Sequential(
         [
             keras.Input(model.example_shape),
             layers.Normalization((1, 2, 3), offset.tolist(), np.square(scale).tolist()),
             network,
-            layers.Rescaling(1 / float(model.calibration.temperature.numpy())),
+            layers.Rescaling(1 / float(model.calibration.temperature.numpy()), head_start.numpy().tolist()),
             layers.Softmax(),
         ]
     )

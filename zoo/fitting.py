@@ -16,7 +16,6 @@ from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.feeding import Batch
 from zoo.core.frozen import weights_frozen
-from zoo.core.labels import balancing_weights
 from zoo.kinds import Preprocessor
 
 ClassWeight = Mapping[int, float] | Mapping[str, float]
@@ -45,6 +44,10 @@ class Fitting(keras.Model):
     def balances_classes(self) -> bool:
         """Whether each class counts alike in training, however many examples it has."""
         return False
+
+    def class_weights(self, train: Examples, given: ClassWeight | None) -> ClassWeight | None:
+        """What `fit` weighs the classes of `train` by, where its `class_weight` is `given` or None."""
+        return given
 
     def products(self) -> AbstractContextManager:
         """The block in which Keras traces and runs the model's steps."""
@@ -95,17 +98,18 @@ class Fitting(keras.Model):
             end = int(len(train.x) * (1 - kwargs.pop("validation_split")))
             train, validation = train.rows(slice(end)), train.rows(slice(end, None))
             kwargs["validation_data"] = validation.packed()
-        class_weight = kwargs.pop("class_weight", None)
-        if class_weight is None and self.balances_classes():
-            class_weight = balancing_weights(np.asarray(_examples(train).labels))
-        weighted = partial(self.convert, class_weight=class_weight)
-        train = weighted(train) if class_weight else train
+        given_weights = kwargs.pop("class_weight", None)
+        examples = _examples(self.convert(train, given_weights) if given_weights else train)
         if is_new:
-            self.adapt(_examples(train))
-        x, y, weights = feeding.converted(data, weighted) if streamed else train
+            self.adapt(examples)
+        class_weight = self.class_weights(examples, given_weights)
+        weighted = partial(self.convert, class_weight=class_weight)
+        x, y, weights = (
+            feeding.converted(data, weighted) if streamed else weighted(train) if class_weight else train
+        )
         with self.products():
             history = super().fit(x, y, *args, sample_weight=weights, **kwargs)
-        self.finalize(_examples(train if self.finalize_trains else validation))
+        self.finalize(examples if self.finalize_trains or validation is train else _examples(validation))
         return history
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:

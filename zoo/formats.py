@@ -28,6 +28,8 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
         config["metric"] = _METRICS_OF_PRESETS.get(config["preset"], "")
     elif version == 1:
         config["balance"] = False
+        if "projections" in config:
+            config["most_class_covariances"] = len(config["classes"])
     return config
 
 

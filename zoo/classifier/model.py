@@ -78,6 +78,7 @@ class Classifier(Recognizer):
         )
 
     def adapt(self, train: Examples) -> None:
+        super().adapt(train)
         self.standardize.adapt(train)
 
     def scores(self, x: tf.Tensor) -> Scores:

@@ -66,14 +66,16 @@ class Bank(GenerativeRecognizer):
         members = Scores(likelihoods, evidence, likelihoods, converged)
         if self.classifier is None:
             return members, tf.zeros_like(evidence)
-        order = [self.classifier.classes.index(name) for name in self.classes]
-        return members, tf.gather(self.classifier.logits(x), order, axis=1)
+        return members, tf.gather(self.classifier.logits(x), self._order(), axis=1)
+
+    def _order(self) -> list[int]:
+        return [self.classifier.classes.index(name) for name in self.classes] if self.classifier else []
 
     def mixed_logits(self, members: Scores, outside: tf.Tensor, mixing: tf.Tensor | float) -> tf.Tensor:
         bank = tf.reduce_sum(_balanced_terms(members) * self.balance, axis=-1) + self.offsets
         if self.classifier is None:
             return bank
-        return (1 - mixing) * bank + mixing * self.classifier.calibration.scaled(outside)
+        return (1 - mixing) * bank + mixing * self.classifier.calibration.scaled(outside, self._order())
 
     def scores(self, x: tf.Tensor) -> Scores:
         members, outside = self.parts(x)

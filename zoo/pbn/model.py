@@ -67,7 +67,8 @@ class PBN(GenerativeRecognizer):
         self.standardize = self.input_scaling(standardize)
         self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
-        self.output_prior = OutputPrior(self.settings.c, len(self.classes), dtype=self.dtype)
+        few = len(self.classes) <= self.settings.most_class_covariances
+        self.output_prior = OutputPrior(self.settings.c, len(self.classes), few, dtype=self.dtype)
         shape: tuple[int, ...] = (1, *self.example_shape)
         for layer in self.projections:
             if not layer.built:
@@ -185,6 +186,16 @@ class PBN(GenerativeRecognizer):
         self._track_references(natural, ~pretraining | (self.step % _PRETRAINING_TRACKS_EVERY == 0))
         return self.end_step(x, **logs) | figures
 
+    def class_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        loss, floor = super().class_loss(logits, labels), self.settings.least_singular_value
+        if not floor:
+            return loss
+        # Constant or collinear columns leave directions on which only the L2 penalty acts. With this
+        # barrier it shrinks them to `floor`, and not to zero, where the layer would lose rank.
+        w = tf.cast(self.projections[0].matrix(), tf.float64)
+        log_volume = tf.linalg.logdet(tf.matmul(w, w, transpose_a=True)) / 2
+        return loss - self.settings.l2 * floor**2 * tf.cast(log_volume, loss.dtype)
+
     def _natural_rows(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The batch that the likelihood sees."""
         if self.settings.augment:
@@ -211,6 +222,7 @@ class PBN(GenerativeRecognizer):
 
     def adapt(self, train: Examples) -> None:
         """Fits the input's scale and every layer's reference."""
+        super().adapt(train)
         self.standardize.adapt(train)
         x, origins = self.likelihood_sample(train)
         held_out = np.unique(origins, return_inverse=True)[1] % 5 == 0
@@ -221,7 +233,7 @@ class PBN(GenerativeRecognizer):
     def finalize(self, validation: Examples) -> None:
         self.check_weights()
         scores, labels = self.scored(validation, self.scores)
-        self.calibration.adapt(scores, labels, self.settings.balance)
+        self.calibration.adapt(scores, labels)
         self.output_prior.adapt(scores.logits.numpy(), labels)
 
     def validation_score(self, figures: Mapping[str, float]) -> float:

@@ -17,20 +17,28 @@ _TED = activations.get("ted")
 class OutputPrior(keras.layers.Layer):
     """Logits [B, K] -> their log-density under each class [B, K].
 
-    The logits pass through the TED activation into (0, 1), where output i has the density
-    exp(α·y − K(α)), with α = C for the class's own output and −C for the others. C = 0 ignores the
-    labels, and a large C all but demands the right one.
+    The logits pass through the mean of the truncated exponential distribution (TED) into (0, 1). There,
+    output i has the density exp(α·y − K(α)), with α = C for the class's own output and −C for the others.
+    C = 0 ignores the labels, and a large C all but demands the right one.
+
+    Args:
+        c: The paper's C.
+        classes: K, their number.
+        class_covariances: Whether synthesis keeps a full covariance for each class, which takes K³ numbers.
     """
 
-    def __init__(self, c: float, classes: int, **kwargs: Any) -> None:
+    def __init__(self, c: float, classes: int, class_covariances: bool = True, **kwargs: Any) -> None:
         super().__init__(**{"dtype": keras.config.floatx(), **kwargs})
-        self.c, self.classes = c, classes
+        self.c, self.classes, self.class_covariances = c, classes, class_covariances
         # This prior likes activations near ±C/2, and a classifier's logits are near ±5.
         self.gain = max(c / 10, 1.0)
         self.means = self.add_weight((classes, classes), "zeros", trainable=False, name="means")
-        self.roots = self.add_weight((classes,) * 3, "zeros", trainable=False, name="roots")
+        first = (
+            np.tile(np.eye(classes), (classes, 1, 1)) if class_covariances else np.ones((classes, classes))
+        )
+        self.roots = self.add_weight(first.shape, "zeros", trainable=False, name="roots")
         self.means.assign(10 * np.eye(classes) - 5)
-        self.roots.assign(np.tile(np.eye(classes), (classes, 1, 1)))
+        self.roots.assign(first)
         self.built = True
 
     def call(self, logits: tf.Tensor) -> tf.Tensor:
@@ -47,16 +55,19 @@ class OutputPrior(keras.layers.Layer):
             own = logits[labels == label].astype(np.float64)
             own = np.clip(own, *np.quantile(own, [0.05, 0.95], axis=0))
             means[label] = own.mean(axis=0)
-            covariance = np.cov(own.T, bias=True)
-            roots[label] = np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-6))
+            if self.class_covariances:
+                covariance = np.cov(own.T, bias=True)
+                roots[label] = np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-6))
+            else:
+                roots[label] = own.std(axis=0)
         self.means.assign(means)
         self.roots.assign(roots)
 
     def draw_typical(self, labels: tf.Tensor, keys: Keys) -> tf.Tensor:
         noise = tf.cast(keys.normal([self.classes]), self.dtype)
-        return tf.gather(self.means, labels) + tf.reduce_sum(
-            tf.gather(self.roots, labels) * noise[:, None], -1
-        )
+        roots = tf.gather(self.roots, labels)
+        scatter = tf.reduce_sum(roots * noise[:, None], -1) if self.class_covariances else roots * noise
+        return tf.gather(self.means, labels) + scatter
 
     def draw(self, labels: tf.Tensor, keys: Keys) -> tf.Tensor:
         """Logits from g itself, by inverting its distribution function."""
@@ -66,4 +77,9 @@ class OutputPrior(keras.layers.Layer):
         return tf.cast(tf.cast(sign, tf.float64) * _TED.inverse(off) / self.gain, self.dtype)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "c": self.c, "classes": self.classes}
+        return {
+            **super().get_config(),
+            "c": self.c,
+            "classes": self.classes,
+            "class_covariances": self.class_covariances,
+        }

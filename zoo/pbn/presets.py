@@ -33,6 +33,10 @@ class PBNSettings(RecognizerSettings):
     slack: float = 0.0
     """How far synthesis may miss the first layer's values. Images lie so near the faces of the cube
     that most values near theirs belong to no image at all."""
+    least_singular_value: float = 0.0
+    """How far the L2 penalty may shrink the first layer's weights in any direction."""
+    most_class_covariances: int = 64
+    """With more classes than this, synthesis draws the outputs independently, which saves memory."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -173,6 +177,7 @@ _VECTORS = PBNPreset(
     standardize="columns",
     one_against_all=True,
     l2=1e-4,
+    least_singular_value=0.3,
     pretrain_steps=1500,
     steps=1500,
     learning_rate=1e-2,

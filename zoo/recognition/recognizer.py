@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.feeding import Batch
-from zoo.core.labels import flat_labels, label_indices
+from zoo.core.labels import balancing_weights, flat_labels, label_indices
 from zoo.core.rows import ROWS_AT_ONCE, concatenate, in_chunks
 from zoo.core.settings import Settings, choice
 from zoo.core.standardize import Standardize
@@ -67,10 +67,18 @@ class Recognizer(Model):
         self.example_shape = self.call_shape = tuple(example_shape)
         if len(self.classes) < 2:
             raise InputError(f"A recogniser needs two classes or more, not {list(self.classes)}.")
-        self.calibration = Calibration(dtype=self.dtype)
+        self.calibration = Calibration(len(self.classes), self.settings.balance, dtype=self.dtype)
 
     def balances_classes(self) -> bool:
         return self.settings.balance
+
+    def class_weights(self, train: Examples, given: ClassWeight | None) -> ClassWeight | None:
+        balanced = given is None and self.settings.balance
+        self.calibration.count_classes(train.labels if balanced else None)
+        return balancing_weights(np.asarray(train.labels)) if balanced else given
+
+    def adapt(self, train: Examples) -> None:
+        self.calibration.count_classes(train.labels)
 
     def input_scaling(self, mode: str) -> Standardize:
         """A built `Standardize` of that `mode`. "natural" is the scale of this kind of data."""
@@ -132,7 +140,7 @@ class Recognizer(Model):
 
     def finalize(self, validation: Examples) -> None:
         self.check_weights()
-        self.calibration.adapt(*self.scored(validation, self.scores), self.settings.balance)
+        self.calibration.adapt(*self.scored(validation, self.scores))
 
     def scored(
         self, examples: Examples, method: Callable[[tf.Tensor], Results]
