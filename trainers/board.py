@@ -20,9 +20,11 @@ class Board:
         self._file = folder / f"events.out.tfevents.{time.time_ns()}"
 
     def add_scalars(self, step: int, scalars: dict[str, float]) -> None:
+        """Plots `scalars` at `step`, by name."""
         self._add(step, [Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()])
 
     def add_picture(self, step: int, png: Path) -> None:
+        """Shows the file `png` at `step`."""
         with Image.open(png) as opened:
             width, height = opened.size
         image = Summary.Image(height=height, width=width, encoded_image_string=png.read_bytes())

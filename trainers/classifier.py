@@ -10,10 +10,12 @@ PRESETS = ("mnist", "speech")
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_recognizer_training(define, PRESETS)
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     from trainers import loop
     from trainers.recognizer_job import RecognizerTrainer
     from zoo.classifier import Classifier, presets

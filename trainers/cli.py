@@ -46,6 +46,7 @@ def _reader_may_leave() -> Iterator[None]:
 
 @_reader_may_leave()
 def main(argv: Sequence[str] | None = None) -> None:
+    """Runs the command in `argv`, or else that of this process."""
     argv = list(sys.argv[1:] if argv is None else argv)
     name = " ".join(argv[: 2 if argv[:1] == ["train"] else 1])
     if name in COMMANDS:

@@ -10,6 +10,7 @@ PRESETS = ("ring", "grid", "table", "mnist", "mnist1k", "cifar10", "stl10", "ima
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_training(define, PRESETS)
     define.float("alpha", None, "In (0, 1]. The weight of KL(data‖G), which covers every mode.")
     define.float("beta", None, "In (0, 1]. The weight of KL(G‖data), which stays on the data.")
@@ -32,6 +33,7 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     from trainers import loop
     from trainers.d2gan_job import GANTrainer
 

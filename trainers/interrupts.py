@@ -30,6 +30,7 @@ def signals_noted() -> Iterator[list[int]]:
 
 @contextmanager
 def full_disk_explained(folder: Path) -> Iterator[None]:
+    """Turns a lack of room in `folder` into one message."""
     try:
         yield
     except OSError as error:

@@ -29,14 +29,17 @@ class _Widths(flags.ListParser):
 
 
 def define_model(define: Definer) -> None:
+    """Adds --model through `define`."""
     define.string("model", None, "A run folder, a .keras file or a pretrained name.", required=True)
 
 
 def define_seed(define: Definer) -> None:
+    """Adds --seed through `define`."""
     define.integer("seed", 0, "Decides all that is random.", lower_bound=0, upper_bound=2**31 - 1)
 
 
 def define_data(define: Definer, meaning: str) -> None:
+    """Adds --data, which has this `meaning`, and --skip_bad_files through `define`."""
     define.string(
         "data", None, f"A folder, a manifest, a table, an .npz or .npy file, or tfds:NAME. {meaning}"
     )
@@ -44,6 +47,7 @@ def define_data(define: Definer, meaning: str) -> None:
 
 
 def define_training(define: Definer, presets: Sequence[str]) -> None:
+    """Adds, through `define`, the flags of every trainer, for one that has these `presets`."""
     define.string("preset", None, f"One of: {', '.join(presets)}.", required=True)
     define.string("model_dir", None, "The run folder. Running again resumes it.", required=True)
     define_data(define, "Without it, the preset's own data set is downloaded.")
@@ -76,12 +80,14 @@ def define_training(define: Definer, presets: Sequence[str]) -> None:
 
 
 def define_speaker_pattern(define: Definer) -> None:
+    """Adds --speaker_pattern through `define`."""
     define.string(
         "speaker_pattern", None, "A regular expression whose group is the speaker in a file's name."
     )
 
 
 def define_split(define: Definer) -> None:
+    """Adds the flags that split labelled data through `define`."""
     define.enum("split", "speaker", ["speaker", "random"], "speaker keeps each speaker on one side.")
     define.integer("train_per_class", None, "At most this many training examples.", lower_bound=1)
     define.integer("validation_per_class", None, "The same for validation.", lower_bound=1)
@@ -89,6 +95,7 @@ def define_split(define: Definer) -> None:
 
 
 def define_recognizer_training(define: Definer, presets: Sequence[str]) -> None:
+    """Adds, through `define`, the flags of a trainer of recognisers that has these `presets`."""
     define_training(define, presets)
     define_split(define)
     define.boolean(

@@ -34,6 +34,7 @@ class Recorder:
         self._kept = self._line_of_model_file(folder.rewind_metrics(step))
 
     def record(self, model: Model, logs: dict[str, np.ndarray], log: bool, checkpoint: bool) -> None:
+        """Notes the `logs` of the last steps of `model`. It writes a line if `log`, and saves if `checkpoint`."""
         for name, values in logs.items():
             self._since_last_line[name] += values.tolist()
         step = int(model.step.numpy())
@@ -99,6 +100,7 @@ class Recorder:
 
 
 def diverged(what: str, step: int, folder: RunFolder) -> FloatingPointError:
+    """The error for the run in `folder`, where `what` stopped being finite at `step`."""
     kept = f"{folder.model_file} is the last good model. " if folder.model_file.exists() else ""
     return FloatingPointError(
         f"{what} stopped being finite at step {step}. {kept}"

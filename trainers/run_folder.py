@@ -40,6 +40,8 @@ Config = dict[str, Any]
 
 
 class RunFolder:
+    """The folder at `path`, which need not exist yet."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.config_file = self.path / "config.json"
@@ -49,9 +51,11 @@ class RunFolder:
         self._checkpoints, self._pictures = self.path / "checkpoints", self.path / "samples"
 
     def picture_file(self, step: int) -> Path:
+        """Where the picture of `step` lies."""
         return self._pictures / f"step_{step:09d}.png"
 
     def read_config(self) -> Config:
+        """The stored config, in today's format."""
         try:
             config = json.loads(self.config_file.read_text(encoding="utf-8"))
             return migrated_run(config, f"The run {self.path}")
@@ -136,6 +140,7 @@ class RunFolder:
         return sorted(self._checkpoints.glob("step_*.keras"))
 
     def save_checkpoint(self, model: Model) -> None:
+        """Saves `model` with its optimizers, and deletes all but the newest checkpoints."""
         path = self.checkpoint_file(int(model.step.numpy()))
         storage.save(model, path)
         for old in [other for other in self.checkpoints() if other <= path][:-_KEPT_CHECKPOINTS]:
@@ -170,12 +175,14 @@ class RunFolder:
         return lines
 
     def append_metrics(self, line: dict[str, Any]) -> None:
+        """Adds `line` to metrics.jsonl."""
         with self.metrics_file.open("a") as file:
             file.write(json.dumps(line) + "\n")
             file.flush()
             os.fsync(file.fileno())
 
     def checkpoint_file(self, step: int) -> Path:
+        """Where the checkpoint of `step` lies."""
         return self._checkpoints / f"step_{step:09d}.keras"
 
     def _metrics_text(self) -> str:

@@ -51,6 +51,16 @@ class BatchOrder:
 
 
 class Stepper:
+    """Feeds a model its batches.
+
+    Args:
+        model: Compiled in the scope of `strategy`.
+        strategy: The devices.
+        train: The training examples.
+        batch_size: The examples in a step, over all devices.
+        steps_per_call: The most steps in one graph call.
+    """
+
     def __init__(
         self,
         model: Model,

@@ -12,6 +12,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from zoo.core import feeding, products
+from zoo.core.arrays import check_precision
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.feeding import Batch
@@ -64,6 +65,8 @@ class Fitting(keras.Model):
         x = self.preprocessor.examples(batch.x)
         if not (self.preprocessor.has_missing_cells or np.isfinite(x).all()):
             raise InputError("x holds NaN or infinite values. Remove or fill those rows.")
+        if x.ndim == 2 and self.dtype == "float32":
+            check_precision(x, "x")
         return Batch(x if x.dtype == np.uint8 else x.astype(self.dtype, copy=False))
 
     def call_inputs(self, x: ArrayLike) -> np.ndarray:

@@ -17,6 +17,7 @@ PRETRAINED = Path(__file__).with_name("pretrained")
 
 
 def pretrained_names() -> list[str]:
+    """The models that ship in the package."""
     return sorted(path.stem for path in PRETRAINED.glob("*.keras"))
 
 
@@ -73,6 +74,7 @@ def format_version(model: str | os.PathLike) -> int:
 
 
 def save(model: keras.Model, path: Path) -> None:
+    """Writes `model` to `path`, whole or not at all."""
     with atomic_write(path) as partial:
         model.save(partial)
 

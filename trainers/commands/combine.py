@@ -9,9 +9,12 @@ from trainers import options
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     define.list("models", None, "The PBNs, each with classes of its own.", required=True)
     define.string("classifier", None, "An ordinary classifier of all those classes, to mix in.")
-    options.define_data(define, "Its validation part balances the models, so split it as they did.")
+    options.define_data(
+        define, "Its validation part balances the models. It is split as the first one's was."
+    )
     options.define_split(define)
     options.define_speaker_pattern(define)
     options.define_seed(define)
@@ -19,6 +22,7 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     import zoo
     from trainers import provenance
     from trainers.commands.loading import load_kind
@@ -37,6 +41,20 @@ def run(values: flags.FlagValues, _: list[str]) -> None:
     bank = zoo.Bank(members, classifier)
     spec = data_spec(values, labelled=True, classes=bank.classes)
     names = [*values.models, *filter(None, [values.classifier])]
+    first = provenance.run_of(values.models[0])
+    if first and (source := first.read_config()["source"])["data"] == spec.data:
+        # A split flag that is left out is the first member's.
+        shared = (
+            "split",
+            "speaker_pattern",
+            "train_per_class",
+            "validation_per_class",
+            "validation_data",
+            "seed",
+        )
+        spec = replace(
+            spec, **{name: source[name] for name in shared if name in source and not values[name].present}
+        )
     # Members of release 0.1.0 held out other examples, and the bank must validate on theirs.
     spec = replace(spec, split_version=min(map(provenance.split_version, names)))
     earlier = provenance.joined(provenance.seen_by(name, bank.preprocessor) for name in names)

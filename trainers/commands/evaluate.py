@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_model(define)
     options.define_data(define, "Its test split, or all of it. Without it, the run's own test split.")
     options.define_speaker_pattern(define)
@@ -27,6 +28,7 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     from trainers.commands.scoring import Scoring
 
     scoring = Scoring(values)

@@ -9,6 +9,7 @@ from trainers import options
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_model(define)
     define.string("export_dir", None, "The model's base path in the server.", required=True)
     define.enum(
@@ -20,6 +21,7 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     import export
     import zoo
 

@@ -8,10 +8,12 @@ from trainers import cli, options
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     define.string("card", None, "Print this pretrained model's card: data, command, scores, limits.")
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     from zoo import storage
     from zoo.core.settings import choice
 

@@ -19,6 +19,7 @@ M = TypeVar("M", bound=Model)
 
 
 def load_kind(name: str, kinds: type[M] | tuple[type[M], ...], requirement: str) -> M:
+    """The model `name`. If it is of none of the classes `kinds`, the error states the `requirement`."""
     model = zoo.load(name, compile=False)
     if not isinstance(model, kinds):
         raise InputError(f"{requirement}, and {name} is a {type(model).__name__}.")

@@ -12,10 +12,12 @@ _PBN_FIELDS = ("log_likelihood", "in_set", "in_set_score", "converged")
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_model(define)
 
 
 def run(values: flags.FlagValues, paths: list[str]) -> None:
+    """Runs the command on `paths`, with the flags `values`."""
     from trainers.commands.loading import load_kind, usable_inputs
     from zoo.recognition.recognizer import Recognizer
 

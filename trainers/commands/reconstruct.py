@@ -14,6 +14,7 @@ ARGUMENTS = "FILE_OR_FOLDER..."
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_model(define)
     define.string("output", None, "FILE.png, or FILE.npy, where a failed row is NaN.", required=True)
     define.integer("layer", None, "1 is the first. Without it, all in a picture and the last in an array.")
@@ -22,6 +23,7 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, paths: list[str]) -> None:
+    """Runs the command on `paths`, with the flags `values`."""
     import numpy as np
 
     from trainers.commands.loading import load_kind, usable_inputs

@@ -10,6 +10,7 @@ _ROWS_AT_ONCE = 16_384
 
 
 def define_flags(define: options.Definer) -> None:
+    """Adds this command's flags through `define`."""
     options.define_model(define)
     define.integer("count", None, "How many. Without it 100, or 5,000 rows.", lower_bound=1)
     options.define_seed(define)
@@ -21,6 +22,7 @@ def define_flags(define: options.Definer) -> None:
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
+    """Runs the command with the flags `values`."""
     import numpy as np
 
     from trainers.commands.loading import load_kind

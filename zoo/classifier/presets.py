@@ -100,4 +100,5 @@ PRESETS = {"mnist": {"tuned": _MNIST}, "speech": {"tuned": _SPEECH, "paper": _PA
 
 
 def find(name: str, recipe: str = "tuned", **overrides: Any) -> ClassifierPreset:
+    """The preset `name` in that `recipe`, with `overrides` for its fields."""
     return find_preset(PRESETS, name, recipe).override(**overrides)

@@ -16,10 +16,12 @@ from zoo.core.files import atomic_write
 
 ARRAY_ENDINGS = (".npy", ".npz")
 BYTES_PER_PIECE = 1 << 22
+_ROWS_TO_TELL_A_SPREAD = 30
 DAMAGE = (ValueError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
 def is_array_file(path: str) -> bool:
+    """Whether `path` has the ending of a NumPy file."""
     return path.lower().endswith(ARRAY_ENDINGS)
 
 
@@ -27,6 +29,22 @@ def check_numeric(dtype: np.dtype, name: str) -> None:
     """Refuses the array `name` unless its `dtype` is of real numbers."""
     if dtype.kind not in "buif":
         raise InputError(f"{name} holds {dtype.name} values. Convert them to real numbers.")
+
+
+def check_precision(x: np.ndarray, name: str) -> None:
+    """Refuses the rows `x` of the array `name` if float32 would blur a column that is far from zero."""
+    if x.dtype.itemsize < 4 or x.dtype == np.float32 or len(x) < _ROWS_TO_TELL_A_SPREAD:
+        return
+    flat = x[:1000].reshape(min(len(x), 1000), -1).astype(np.float64)
+    with np.errstate(all="ignore"):
+        blurred = np.flatnonzero(
+            (flat.astype(np.float32) - flat).std(axis=0) > 0.01 * flat.std(axis=0) + 1e-12 * np.abs(flat[0])
+        )
+    if len(blurred):
+        raise InputError(
+            f"Column {blurred[0]} of {name} varies too little around {flat[0, blurred[0]]:.6g} for float32. "
+            "Subtract that from it."
+        )
 
 
 def write_npy(path: Path, count: int, pieces: Iterable[np.ndarray]) -> None:
@@ -61,10 +79,12 @@ class StoredArray:
         return self.shape[0]
 
     def read(self) -> np.ndarray:
+        """The whole array."""
         with self._open() as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
 
     def pieces(self) -> Iterator[np.ndarray]:
+        """The rows, a few megabytes at a time."""
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
         step = max(1, BYTES_PER_PIECE // row_bytes)
         if self._column_major:  # A row is spread over the whole file.
@@ -93,6 +113,7 @@ class StoredArray:
 
 
 def archive_members(path: str) -> list[str]:
+    """The names of the arrays in the .npz file at `path`."""
     with _reading(path), zipfile.ZipFile(path) as archive:
         return [name for name in archive.namelist() if name.endswith(".npy")]
 

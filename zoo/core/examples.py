@@ -18,6 +18,7 @@ class Examples:
 
     @classmethod
     def of(cls, x: ArrayLike, labels: ArrayLike | None = None) -> Self:
+        """All rows of `x`, with their `labels`."""
         x = np.asarray(x)
         if labels is not None:
             labels = np.asarray(labels, np.int32).reshape(len(x))
@@ -44,6 +45,7 @@ class Examples:
         return np.asarray(self.x[self.rows])
 
     def subset(self, indices: np.ndarray | list[int] | slice) -> Self:
+        """The examples at `indices`."""
         labels = None if self.labels is None else self.labels[indices]
         return type(self)(self.x, self.rows[indices], labels)
 

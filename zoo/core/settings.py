@@ -30,18 +30,22 @@ class Settings:
         self.require("learning_rate", self.learning_rate > 0, "above 0")
 
     def require(self, name: str, holds: bool, expected: str) -> None:
+        """Unless the condition `holds`, says that the setting `name` must be as `expected`."""
         if not holds:
             raise InputError(f"`{name}` must be {expected}, not {getattr(self, name)!r}.")
 
     @property
     def total_steps(self) -> int:
+        """The steps of all phases together."""
         return self.steps
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `values` that are fields of this class."""
         return {field.name: values[field.name] for field in fields(cls) if field.name in values}
 
     def override(self, **changes: Any) -> Self:
+        """A copy with those of `changes` that are not None."""
         return replace(self, **{key: value for key, value in changes.items() if value is not None})
 
 
@@ -61,6 +65,7 @@ Preset = TypeVar("Preset", bound=Settings)
 
 
 def find_preset(presets: Mapping[str, Mapping[str, Preset]], name: str, recipe: str) -> Preset:
+    """The one of `presets` that has this `name` and `recipe`."""
     recipes = presets[choice("preset", name, presets)]
     return recipes[choice("recipe", recipe, recipes)].override(preset=name)
 

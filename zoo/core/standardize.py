@@ -54,9 +54,11 @@ class Standardize(keras.layers.Layer):
         return input_shape
 
     def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        """The standardised `x` in the data's units."""
         return x * self.scale + self.offset
 
     def log_jacobian(self) -> tf.Tensor:
+        """What the scaling adds to a log-density."""
         return -tf.reduce_sum(tf.math.log(tf.abs(self.scale)))
 
     def get_config(self) -> dict[str, Any]:

@@ -16,6 +16,8 @@ _FEWEST_CHANNELS = 64
 
 @keras.saving.register_keras_serializable("zoo")
 class Conv2D(keras.layers.Conv2D):
+    """Keras's layer and arguments, for stride 2 and "same" padding."""
+
     def convolution_op(self, inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
         if _gains(inputs, kernel):
             return halve(inputs, tf.convert_to_tensor(kernel))
@@ -24,6 +26,8 @@ class Conv2D(keras.layers.Conv2D):
 
 @keras.saving.register_keras_serializable("zoo")
 class Conv2DTranspose(keras.layers.Conv2DTranspose):
+    """Keras's layer and arguments, for stride 2 and "same" padding."""
+
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         if _gains(inputs, self.kernel):
             return self.activation(double(inputs, tf.convert_to_tensor(self.kernel)) + self.bias)
@@ -32,6 +36,8 @@ class Conv2DTranspose(keras.layers.Conv2DTranspose):
 
 @tf.custom_gradient
 def halve(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+    """The convolution of `x` with `kernel`, at stride 2."""
+
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return _doubled(upstream, kernel), _by_kernel(x, upstream, kernel)
 
@@ -40,6 +46,8 @@ def halve(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
 
 @tf.custom_gradient
 def double(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+    """The transposed convolution of `x` with `kernel`."""
+
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return _halved(upstream, kernel), _by_kernel(upstream, x, kernel)
 

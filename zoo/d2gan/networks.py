@@ -19,14 +19,18 @@ _CLASS_CODE = 16
 
 @dataclass(frozen=True)
 class Architecture:
+    """A family of networks, which sizes itself for the data."""
+
     noise_size: int = 100
     initial_deviation: float | None = None
     """The deviation of the first weights. None scales it to each layer's size (He)."""
 
     def generator(self, shape: Sequence[int]) -> keras.Model:
+        """A new network from noise to examples of that `shape`."""
         raise NotImplementedError
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
+        """A new network from examples of that `shape` to one logit."""
         raise NotImplementedError
 
     def networks(self, shape: Sequence[int], classes: int, discriminators: int) -> list[keras.Model]:
@@ -53,6 +57,8 @@ class Architecture:
 
 @dataclass(frozen=True)
 class FullyConnected(Architecture):
+    """Dense layers alone, as the paper has them for the ring and for MNIST."""
+
     generator_widths: Sequence[int] = (128, 128)
     discriminator_widths: Sequence[int] = (128,)
     discriminator_activation: str = "relu"

@@ -2,16 +2,17 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from zoo.core.arrays import is_array_file
 from zoo.core.errors import InputError
+from zoo.data.sources import form_of
 from zoo.data.sources.arrays import array_splits, prepare_arrays, row_name
 from zoo.data.sources.folders import expand_folders
-from zoo.kinds import Preprocessor, Table
-from zoo.kinds.files import FilePreprocessor, chunks
+from zoo.kinds import Preprocessor
+from zoo.kinds.files import FilePreprocessor, Prepared, chunks
 from zoo.kinds.table import read_table
 
 
@@ -30,43 +31,41 @@ def read_inputs(
 
     A bad input stops no other.
     """
-    for are_arrays, group in itertools.groupby(paths, is_array_file):
-        if isinstance(preprocessor, Table):
-            for path in group:
-                yield from _table_batches(path, preprocessor, batch_size)
+    takes_files = "a folder" in preprocessor.source_forms
+    for are_files, group in itertools.groupby(paths, lambda path: takes_files and not is_array_file(path)):
+        if are_files:
+            yield from _file_batches(group, cast(FilePreprocessor, preprocessor), batch_size)
             continue
-        if are_arrays or not isinstance(preprocessor, FilePreprocessor):
-            for path in group:
-                yield from _array_batches(path, preprocessor, batch_size)
-            continue
-        to_name, to_read = itertools.tee(chunks(expand_folders(group, preprocessor), batch_size))
-        for names, prepared in zip(to_name, preprocessor.prepare_files(to_read), strict=True):
-            yield _batch(map(str, names), prepared.x, prepared.errors)
+        for path in group:
+            try:
+                rows_of = _table_rows if form_of(path, preprocessor) == "a table" else _array_rows
+                yield from _row_batches(*rows_of(path, preprocessor), batch_size)
+            except InputError as error:
+                nothing = np.zeros((0, *preprocessor.example_shape), preprocessor.example_dtype)
+                yield InputBatch([], nothing, [error])
 
 
-def _table_batches(path: str, table: Table, batch_size: int) -> Iterator[InputBatch]:
-    try:
-        x = table.examples(read_table(path))
-    except InputError as error:
-        yield InputBatch([], np.zeros((0, *table.example_shape), np.float32), [error])
-        return
-    for rows in chunks(range(len(x)), batch_size):
-        yield InputBatch([f"{path}[{row}]" for row in rows], x[rows], [])
+def _file_batches(paths: Iterable[str], kind: FilePreprocessor, batch_size: int) -> Iterator[InputBatch]:
+    to_name, to_read = itertools.tee(chunks(expand_folders(paths, kind), batch_size))
+    for names, prepared in zip(to_name, kind.prepare_files(to_read), strict=True):
+        yield _batch(map(str, names), prepared.x, prepared.errors)
 
 
-def _array_batches(path: str, preprocessor: Preprocessor, batch_size: int) -> Iterator[InputBatch]:
-    try:
-        if not is_array_file(path):
-            raise InputError(f"{path} is not an .npy or .npz file, and this model takes {preprocessor.noun}.")
-        arrays = [split.x for split in array_splits(path)]
-        names = (row_name(arrays, index) for index in itertools.count())
-        for piece in prepare_arrays(arrays, preprocessor):
-            for start in range(0, len(piece.x), batch_size):
-                x = piece.x[start : start + batch_size]
-                errors = {row - start: message for row, message in piece.errors.items()}
-                yield _batch(itertools.islice(names, len(x)), x, errors)
-    except InputError as error:
-        yield InputBatch([], np.zeros((0, *preprocessor.example_shape), preprocessor.example_dtype), [error])
+def _table_rows(path: str, table: Preprocessor) -> tuple[Iterator[str], Iterable[Prepared]]:
+    return (f"{path}[{row}]" for row in itertools.count()), [Prepared(table.examples(read_table(path)))]
+
+
+def _array_rows(path: str, preprocessor: Preprocessor) -> tuple[Iterator[str], Iterable[Prepared]]:
+    arrays = [split.x for split in array_splits(path)]
+    return (row_name(arrays, index) for index in itertools.count()), prepare_arrays(arrays, preprocessor)
+
+
+def _row_batches(names: Iterator[str], pieces: Iterable[Prepared], batch_size: int) -> Iterator[InputBatch]:
+    for piece in pieces:
+        for start in range(0, len(piece.x), batch_size):
+            x = piece.x[start : start + batch_size]
+            errors = {row - start: message for row, message in piece.errors.items()}
+            yield _batch(itertools.islice(names, len(x)), x, errors)
 
 
 def _batch(names: Iterable[str], x: np.ndarray, errors: dict[int, str]) -> InputBatch:

@@ -50,6 +50,8 @@ class Preprocessor(keras.layers.Layer):
 
     noun: ClassVar[str]
     """What messages call this data."""
+    source_forms: ClassVar[tuple[str, ...]] = ("an array",)
+    """What it reads, of "an array", "a folder", "a manifest", "a TFDS data set" and "a table"."""
     example_dtype: ClassVar[str] = "float32"
     limits: ClassVar[tuple[float, float] | None] = None
     """The lowest and highest value, where there are any. A GAN's networks see them as −1 and 1."""

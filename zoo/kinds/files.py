@@ -44,6 +44,7 @@ class Prepared:
 class FilePreprocessor(Preprocessor):
     """A kind that also reads folders of files, and TFDS."""
 
+    source_forms = ("an array", "a folder", "a manifest", "a TFDS data set")
     endings: ClassVar[frozenset[str]]
     formats: ClassVar[str]
     """The usual formats, for messages."""

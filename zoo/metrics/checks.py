@@ -15,6 +15,7 @@ def as_rows(name: str, values: ArrayLike, width: int | None = None, at_least: in
 
 
 def as_finite_rows(name: str, values: ArrayLike, width: int | None = None, at_least: int = 1) -> np.ndarray:
+    """As `as_rows` with that `name`, `width` and `at_least`, but `values` must be finite too."""
     rows = as_rows(name, values, width, at_least)
     if not np.isfinite(rows).all():
         raise InputError(f"{name} must be finite, but holds NaN or infinity.")
@@ -22,6 +23,7 @@ def as_finite_rows(name: str, values: ArrayLike, width: int | None = None, at_le
 
 
 def as_probabilities(values: ArrayLike, at_least: int = 1) -> np.ndarray:
+    """`values` as `at_least` that many rows, each a distribution."""
     rows = as_finite_rows("probabilities", values, at_least=at_least)
     # The tolerance admits a softmax that was taken in 16 bits.
     if rows.min() < 0 or np.abs(rows.sum(axis=1, dtype=np.float64) - 1).max() > 0.01:

@@ -9,7 +9,7 @@ from zoo.metrics.checks import as_classes, as_probabilities
 
 
 def confusion_matrix(labels: ArrayLike, predictions: ArrayLike, classes: int) -> np.ndarray:
-    """Counts, with a row for each true class and a column for each predicted one."""
+    """Counts, with a row for each of the `classes` in `labels` and a column for each in `predictions`."""
     labels = as_classes("labels", labels, classes, (np.size(labels),))
     predictions = as_classes("predictions", predictions, classes, labels.shape)
     counts = np.bincount(labels * classes + predictions, minlength=classes**2)
@@ -20,6 +20,11 @@ def expected_calibration_error(probabilities: ArrayLike, labels: ArrayLike, bins
     """The gap between confidence and accuracy, averaged over samples in bins of equal width.
 
     Confidence is the largest probability of a row. A bin includes its upper edge.
+
+    Args:
+        probabilities: [N, classes].
+        labels: The true class indices.
+        bins: How many.
     """
     if bins < 1:
         raise InputError(f"bins must be at least 1, not {bins}.")
@@ -32,7 +37,7 @@ def expected_calibration_error(probabilities: ArrayLike, labels: ArrayLike, bins
 
 
 def auroc(positive_scores: ArrayLike, negative_scores: ArrayLike) -> float:
-    """The chance that a positive outscores a negative. A tie counts half."""
+    """The chance that one of `positive_scores` beats one of `negative_scores`. A tie counts half."""
     positives, negatives = np.ravel(positive_scores), np.ravel(negative_scores)
     if any(not len(scores) or np.isnan(scores).any() for scores in (positives, negatives)):
         raise InputError("The AUROC needs a positive score, a negative score, and no NaN.")

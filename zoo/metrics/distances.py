@@ -15,7 +15,13 @@ DISTANCES_PER_BLOCK = 2**24
 
 @dataclass(eq=False)
 class Moments:
-    """A mean and covariance, accumulated batch by batch in float64."""
+    """A mean and covariance, accumulated batch by batch in float64.
+
+    Args:
+        count: The rows so far.
+        mean: Their mean.
+        scatter: The sum of their deviations' outer products.
+    """
 
     count: int = 0
     mean: np.ndarray = field(default_factory=lambda: np.zeros(()))
@@ -37,13 +43,14 @@ class Moments:
 
     @property
     def covariance(self) -> np.ndarray:
+        """The sample covariance."""
         if self.count < 2:
             raise InputError(f"A covariance needs at least 2 samples, not {self.count}.")
         return self.scatter / (self.count - 1)
 
 
 def frechet_distance(a: Moments, b: Moments) -> float:
-    """‖μa − μb‖² + tr(Σa + Σb − 2 √(Σa Σb)), which is the FID if the features are Inception's.
+    """‖μa − μb‖² + tr(Σa + Σb − 2 √(Σa Σb)), for the moments `a` and `b`. On Inception's features it is the FID.
 
     With Σa = R Rᵀ, the product has the eigenvalues of the symmetric Rᵀ Σb R. They stay real when
     there are fewer samples than features, where a general matrix root fails.
@@ -63,7 +70,7 @@ def frechet_distance(a: Moments, b: Moments) -> float:
 def precision_recall(
     real_features: ArrayLike, generated_features: ArrayLike, k: int = 3
 ) -> tuple[float, float]:
-    """Precision and recall as in Kynkäänniemi et al. (2019).
+    """Precision and recall of `generated_features` against `real_features`, as in Kynkäänniemi et al. (2019).
 
     A set's manifold is the union of the balls that reach from each member to its k-th neighbour.
     Precision is the share of generated samples on the real manifold; recall is the converse.

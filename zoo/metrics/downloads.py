@@ -23,6 +23,7 @@ class ExtractorUnavailable(InputError):
 
 
 def timm_weights_file() -> Path:
+    """The weights of torchvision's InceptionV3, from Hugging Face or its cache."""
     cached = hub.try_to_load_from_cache(TIMM_REPOSITORY, TIMM_FILE, revision=TIMM_REVISION)
     if isinstance(cached, str):
         return Path(cached)

@@ -41,7 +41,7 @@ class Extractor:
 
 
 def load_extractor(name_or_path: str = "inception_v3_tv") -> Extractor:
-    """Loads an extractor, downloading it the first time, or raises `ExtractorUnavailable`.
+    """Loads the extractor `name_or_path`, downloading it the first time, or raises `ExtractorUnavailable`.
 
     - `inception_v3_tv`: torchvision's InceptionV3. Its scores differ from published ones.
     - `inception_v3_tv_bfloat16`: nearly twice as fast on a CPU with bfloat16 instructions. It

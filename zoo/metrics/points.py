@@ -24,7 +24,7 @@ def symmetric_kl(a: ArrayLike, b: ArrayLike, extent: float = 3.0) -> float:
 
 
 def wasserstein(a: ArrayLike, b: ArrayLike, extent: float = 3.0) -> float:
-    """The exact earth mover's distance between unsmoothed 30×30 histograms on [−extent, extent]².
+    """The exact earth mover's distance between 30×30 histograms of `a` and `b` on [−extent, extent]².
 
     A point outside the square is counted at the nearest edge, and the difference between the two
     sets' mean distances from the square is added, so the result grows as a generator runs away.
@@ -44,7 +44,7 @@ def wasserstein(a: ArrayLike, b: ArrayLike, extent: float = 3.0) -> float:
 
 
 def mode_statistics(points: ArrayLike, centres: ArrayLike, sigma: float) -> dict[str, float]:
-    """Compares points with equally likely Gaussians. A point belongs to its nearest centre.
+    """Compares `points` with equally likely Gaussians of deviation `sigma`, each with its nearest centre.
 
     - `modes`: the centres that hold, within 3σ, at least a fifth of an equal share of all points.
     - `within_3_sigma`: the share of points that near to a centre; 0.989 for a perfect sampler.

@@ -12,6 +12,10 @@ def inception_score(probabilities: ArrayLike, splits: int = 10) -> tuple[float, 
     """The mean and standard deviation of exp E[KL(p(y|x) ‖ p(y))] over consecutive splits.
 
     Each split has its own p(y), so shuffle rows that are sorted by class.
+
+    Args:
+        probabilities: p(y|x), as [N, classes].
+        splits: How many.
     """
     if splits < 1:
         raise InputError(f"splits must be at least 1, not {splits}.")
@@ -23,8 +27,8 @@ def inception_score(probabilities: ArrayLike, splits: int = 10) -> tuple[float, 
 def mode_score(probabilities: ArrayLike, label_frequencies: ArrayLike) -> float:
     """exp(E[KL(p(y|x) ‖ p̃(y))] − KL(p(y) ‖ p̃(y))), as the D2GAN paper prints it.
 
-    p̃ is the training labels' distribution, given as shares or counts. It cancels: the score
-    reduces to the Inception score's formula on one split.
+    p(y|x) are the `probabilities`, and p̃ the `label_frequencies` in training, as shares or counts. It
+    cancels, so the score reduces to the Inception score's formula on one split.
     """
     rows = as_probabilities(probabilities)
     frequencies = np.asarray(label_frequencies, np.float64)

@@ -11,6 +11,8 @@ from zoo.pbn.priors import Prior
 
 
 class Activation(ABC):
+    """A smooth bijection onto the range of `prior`."""
+
     prior: Prior = priors.GAUSSIAN
 
     @abstractmethod
@@ -18,10 +20,13 @@ class Activation(ABC):
         """The value and the log of the slope."""
 
     @abstractmethod
-    def inverse(self, x: tf.Tensor) -> tf.Tensor: ...
+    def inverse(self, x: tf.Tensor) -> tf.Tensor:
+        """The pre-activation whose value is `x`."""
 
 
 class Linear(Activation):
+    """The identity."""
+
     def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return a, tf.zeros_like(a)
 
@@ -52,6 +57,8 @@ class PriorMean(Activation):
 
 
 class Softplus(Activation):
+    """log(1 + eᵃ), onto the positive numbers."""
+
     prior = priors.TRUNCATED_GAUSSIAN
 
     def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -62,6 +69,8 @@ class Softplus(Activation):
 
 
 class Sigmoid(Activation):
+    """The logistic function, onto (0, 1)."""
+
     prior = priors.UNIFORM
 
     def forward(self, a: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -103,4 +112,5 @@ ACTIVATIONS = {
 
 
 def get(name: str) -> Activation:
+    """The activation of that `name`."""
     return ACTIVATIONS[choice("activation", name, ACTIVATIONS)]

@@ -72,6 +72,7 @@ class Bank(GenerativeRecognizer):
         return [self.classifier.classes.index(name) for name in self.classes] if self.classifier else []
 
     def mixed_logits(self, members: Scores, outside: tf.Tensor, mixing: tf.Tensor | float) -> tf.Tensor:
+        """The logits from the `members`' scores and the classifier's logits `outside`, at that `mixing`."""
         bank = tf.reduce_sum(_balanced_terms(members) * self.balance, axis=-1) + self.offsets
         if self.classifier is None:
             return bank

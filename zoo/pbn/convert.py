@@ -35,6 +35,7 @@ def to_pbn(
     classes: Sequence[str] | None,
     settings: dict[str, Any],
 ) -> AnyPBN:
+    """What `PBN.from_classifier` does with its `classifier`, `classes` and `settings`. `build` is the PBN."""
     stages, offset, scale = _read(classifier)
     stages[-1].activation = "linear"
     projections, prior = [], "gaussian"

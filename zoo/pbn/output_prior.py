@@ -64,6 +64,7 @@ class OutputPrior(keras.layers.Layer):
         self.roots.assign(roots)
 
     def draw_typical(self, labels: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """Logits like those of real examples with these `labels`, by `keys`."""
         noise = tf.cast(keys.normal([self.classes]), self.dtype)
         roots = tf.gather(self.roots, labels)
         scatter = tf.reduce_sum(roots * noise[:, None], -1) if self.class_covariances else roots * noise

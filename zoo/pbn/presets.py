@@ -45,6 +45,7 @@ class PBNSettings(RecognizerSettings):
 
     @property
     def class_loss_weight(self) -> float:
+        """The weight that the class loss has beside the likelihood."""
         return self.class_loss_per_c * self.c
 
     @property
@@ -195,4 +196,5 @@ PRESETS = {
 
 
 def find(name: str, recipe: str = "tuned", **overrides: Any) -> PBNPreset:
+    """The preset `name` in that `recipe`, with `overrides` for its fields."""
     return find_preset(PRESETS, name, recipe).override(**overrides)

@@ -15,6 +15,7 @@ from zoo.recognition.recognizer import Recognizer
 
 
 def answers(model: Recognizer, examples: Examples) -> dict[str, np.ndarray]:
+    """The answer of `model` to all of the `examples`."""
     whole = concatenate(
         [model.graph(model.answer_batch)(model.shaped(x)) for x in examples.batches(ROWS_AT_ONCE)]
     )

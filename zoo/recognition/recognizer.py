@@ -93,6 +93,7 @@ class Recognizer(Model):
         raise NotImplementedError
 
     def logits(self, x: tf.Tensor) -> tf.Tensor:
+        """The uncalibrated logits [B, classes] of the examples `x`."""
         return self.scores(x).logits
 
     def probabilities(self, x: tf.Tensor) -> tf.Tensor:
@@ -118,6 +119,7 @@ class Recognizer(Model):
         )
 
     def answer_batch(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
+        """`answer` for one batch `x` of examples, as a graph can hold it."""
         scores = self.scores(x)
         logits = self.calibration.scaled(scores.logits)
         sound = tf.reduce_all(tf.math.is_finite(logits), axis=1)

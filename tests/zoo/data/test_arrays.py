@@ -85,6 +85,15 @@ def test_rows_that_repeat_by_chance_are_no_copies(tmp_path):
     assert [len(np.unique(part.array(), axis=0)) for part in splits(dataset)] == [8, 8, 8]
 
 
+def test_a_column_that_float32_would_blur_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored_arrays, "BYTES_PER_PIECE", 1 << 18)
+    x = np.random.default_rng(0).normal([0, 1.7e9, 0.1], [1, 1e4, 0], (100, 3))
+    np.testing.assert_allclose(everything(save(tmp_path, x=x), Vectors((3,))), x, rtol=1e-6)
+    x[:, 1] = 1.7e9 + x[:, 0]
+    with pytest.raises(InputError, match=r"Column 1 .* around 1\.7e\+09"):
+        everything(save(tmp_path, x=x), Vectors((3,)))
+
+
 def test_chosen_classes_of_one_hot_labels(tmp_path):
     path = save(tmp_path, x=IMAGES, y=np.eye(3)[np.arange(30) % 3])
     dataset = load_dataset(path, PIXELS, labelled=True, classes=["2", "0"])

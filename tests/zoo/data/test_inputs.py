@@ -47,7 +47,7 @@ def test_the_wrong_kind_of_file(tmp_path):
     save_audio(tmp_path / "a.wav", word())
     assert errors(["a.png", "a.wav"], LogMel()) == ["a.png holds images, but this model takes audio."]
     assert errors(["a.png", "a.wav"], PIXELS) == ["a.wav holds audio, but this model takes images."]
-    assert "takes vectors" in errors(["a.png"], Vectors((2,)))[0]
+    assert "not a data set of vectors" in errors(["a.png"], Vectors((2,)))[0]
 
 
 def test_reading_stays_a_few_batches_ahead(tmp_path):

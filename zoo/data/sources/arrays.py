@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.core.arrays import StoredArray, archive_members, check_numeric
+from zoo.core.arrays import StoredArray, archive_members, check_numeric, check_precision
 from zoo.core.digests import row_digests
 from zoo.core.errors import InputError
 from zoo.core.labels import flat_labels, label_indices, sorted_classes
@@ -19,6 +19,8 @@ SUFFIX_PARTS = {"": TRAIN, **{f"_{name}": part for name, part in PART_NAMES.item
 
 
 class ArraySplit(NamedTuple):
+    """An array of examples, the split that it is, and the name of its labels in the file."""
+
     part: int
     x: StoredArray
     labels_member: str | None
@@ -43,6 +45,7 @@ def array_splits(path: str) -> list[ArraySplit]:
 
 
 def list_arrays(path: str, labelled: bool) -> Listing:
+    """The rows of the file at `path`. If `labelled`, it must have labels."""
     splits = array_splits(path)
     arrays = [split.x for split in splits]
     parts = np.repeat([split.part for split in splits], [len(array) for array in arrays])
@@ -91,6 +94,8 @@ def prepare_arrays(
         if not len(piece):
             continue
         x = read(piece)
+        if wanted is not None and x.ndim == 2:
+            check_precision(x, arrays[0].path)
         if x.dtype != preprocessor.example_dtype:
             x = x.astype(np.float32)
         bad = np.flatnonzero(~np.isfinite(x).reshape(len(x), -1).all(axis=1)).tolist()

@@ -11,7 +11,6 @@ from zoo.core.labels import class_name, label_indices, sorted_classes
 from zoo.data.listing import PART_NAMES, SPLIT_LISTS, TRAIN, Listing, part_named
 from zoo.data.sources.files import list_files
 from zoo.data.speakers import nohash_speaker
-from zoo.kinds.base import Preprocessor
 from zoo.kinds.files import FilePreprocessor
 
 NOT_EXAMPLES = frozenset({"_background_noise_", "__MACOSX", "__pycache__", "@eaDir"})
@@ -41,13 +40,11 @@ def expand_folders(paths: Iterable[str], kind: FilePreprocessor) -> Iterator[str
             yield error
 
 
-def list_folder(folder: str, kind: Preprocessor, labelled: bool, split_version: int) -> Listing:
+def list_folder(folder: str, kind: FilePreprocessor, labelled: bool, split_version: int) -> Listing:
     """The files of that `kind` below `folder`. If `labelled`, they must lie in subfolders.
 
     With a `split_version` of 1, fewer names of subfolders stand for splits.
     """
-    if not isinstance(kind, FilePreprocessor):
-        raise InputError(f"{folder} is a folder, but this model takes {kind.noun}, which come in one file.")
     paths = [path[len(folder) :].lstrip(os.sep).replace(os.sep, "/") for path in find_files(folder, kind)]
     below = [path.split("/") for path in paths]
     tops = {steps[0] for steps in below if len(steps) > 1}

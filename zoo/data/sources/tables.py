@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from zoo.core.errors import InputError
 from zoo.core.labels import NO_LABEL, label_indices, sorted_classes
 from zoo.data.listing import TRAIN, Listing
-from zoo.kinds import Preprocessor, Table
+from zoo.kinds import Table
 from zoo.kinds.base import Decoded
 from zoo.kinds.files import Prepared
 from zoo.kinds.table import read_table
 
 
-def list_table(path: str, preprocessor: Preprocessor, labelled: bool) -> Listing:
+def list_table(path: str, preprocessor: Table, labelled: bool) -> Listing:
     """The rows of a table. They are not cached, since reading them takes seconds.
 
     Args:
@@ -19,11 +18,6 @@ def list_table(path: str, preprocessor: Preprocessor, labelled: bool) -> Listing
         preprocessor: The model's, which names the column of labels.
         labelled: Whether the rows need labels.
     """
-    if not isinstance(preprocessor, Table):
-        raise InputError(
-            f"{path} is a table, but this model takes {preprocessor.noun}. "
-            "To train on it, set `preset` to table."
-        )
     frame = read_table(path)
     names = preprocessor.labels(frame) if labelled else []
     classes = sorted_classes(name for name in names if name is not None)

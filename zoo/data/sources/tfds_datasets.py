@@ -27,12 +27,11 @@ INDEX_ROW = np.dtype([("label", np.int32), ("speaker", np.float64)])
 LOCAL_DATA = "To use local data, pass `data`=FOLDER or `data`=FILE.npz."
 
 
-def list_tfds(name: str, kind: Preprocessor, labelled: bool) -> Listing:
+def list_tfds(name: str, kind: FilePreprocessor, labelled: bool) -> Listing:
     """The examples of that `kind` in the data set `name`, which is downloaded the first time."""
     builder = _builder(name)
-    feature = getattr(kind, "tfds_feature", None)
-    key = feature and _feature_key(builder, getattr(tfds.features, feature), feature.lower())
-    if not key or not isinstance(kind, FilePreprocessor):
+    key = _feature_key(builder, getattr(tfds.features, kind.tfds_feature), kind.tfds_feature.lower())
+    if not key:
         raise InputError(f"This model takes {kind.noun}, which tfds:{name} lacks. Choose another data set.")
     label_key = _feature_key(builder, tfds.features.ClassLabel, "label")
     if labelled and label_key is None:

@@ -19,6 +19,8 @@ _PER_ROW = [1, 1]
 
 
 class SpeechAugmenter(Augmenter):
+    """Other paces, voices and rooms, and impostors that are no word."""
+
     def dither(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         return x + keys.fold("dither").uniform(x.shape[1:], -DITHER, DITHER)
 

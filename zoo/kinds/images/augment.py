@@ -8,6 +8,8 @@ from zoo.kinds.images.diff_augment import diff_augment
 
 
 class ImageAugmenter(Augmenter):
+    """Dither and affine maps for recognisers, and DiffAugment for discriminators."""
+
     def dither(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         # Just short of half a level, so that rounding never puts 255 on the edge of the range.
         return x + keys.fold("dither").uniform(x.shape[1:], -0.499, 0.499)

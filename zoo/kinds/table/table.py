@@ -48,6 +48,7 @@ class Table(Preprocessor):
         >>> table.for_user(table.examples(penguins))
     """
 
+    source_forms = ("a table",)
     noun, usual_samples, most_in_picture = "tables", 5000, math.inf
     has_missing_cells, output_endings = True, (".csv", ".tsv", ".parquet")
 

@@ -14,6 +14,7 @@ class Mixture:
     extent: float
 
     def draw(self, count: int, seed: int | list[int]) -> np.ndarray:
+        """`count` points, which `seed` decides."""
         rng = np.random.default_rng(seed)
         points = rng.choice(self.centres, count) + self.sigma * rng.normal(size=(count, 2))
         return points.astype(np.float32)
