@@ -12,6 +12,7 @@ from absl import flags
 
 import zoo
 from benchmarks import harness
+from trainers import provenance
 from zoo import storage
 
 SPEECH = flags.DEFINE_string("speech", None, "Speech Commands. Without it, it is downloaded.")
@@ -53,7 +54,11 @@ def package(name: str) -> None:
     """Without optimizers, and compressed, since half of a fitted reference is zeros."""
     with tempfile.TemporaryDirectory() as scratch:
         plain, target = Path(scratch) / "model.keras", storage.PRETRAINED / f"{name}.keras"
-        zoo.load(RECIPES[name](), compile=False).save(plain)
+        model = zoo.load(run := RECIPES[name](), compile=False)
+        model.save(plain)
+        # MNIST has a test split of its own, and its record would take a megabyte.
+        if name.startswith("pbn"):
+            provenance.seen_by(run, model.preprocessor).write(target.with_suffix(".npz"))
         with zipfile.ZipFile(plain) as source, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as packed:
             for member in source.namelist():
                 packed.writestr(member, source.read(member))

@@ -34,7 +34,7 @@ class Recorder:
         self._kept = self._line_of_model_file(folder.rewind_metrics(step))
 
     def record(self, model: Model, logs: dict[str, np.ndarray], log: bool, checkpoint: bool) -> None:
-        """Notes the `logs` of the last steps of `model`. It writes a line if `log`, and saves if `checkpoint`."""
+        """Notes the latest `logs` of `model`. It writes a line if `log`, and saves if `checkpoint`."""
         for name, values in logs.items():
             self._since_last_line[name] += values.tolist()
         step = int(model.step.numpy())

@@ -50,7 +50,7 @@ class Moments:
 
 
 def frechet_distance(a: Moments, b: Moments) -> float:
-    """‖μa − μb‖² + tr(Σa + Σb − 2 √(Σa Σb)), for the moments `a` and `b`. On Inception's features it is the FID.
+    """‖μa − μb‖² + tr(Σa + Σb − 2 √(Σa Σb)), for `a` and `b`. On Inception's features it is the FID.
 
     With Σa = R Rᵀ, the product has the eigenvalues of the symmetric Rᵀ Σb R. They stay real when
     there are fewer samples than features, where a general matrix root fails.

@@ -46,7 +46,7 @@ def test_other_kinds_refuse_a_table_and_a_table_refuses_arrays(path, tmp_path):
     with pytest.raises(InputError, match="set `preset` to table"):
         load_dataset(path, Vectors(()), labelled=False, resize=True)
     np.save(tmp_path / "x.npy", np.ones((20, 2)))
-    with pytest.raises(InputError, match="takes a table"):
+    with pytest.raises(InputError, match="takes tables"):
         load_dataset(str(tmp_path / "x.npy"), Table(), labelled=False, resize=True)
 
 
