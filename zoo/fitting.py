@@ -1,5 +1,6 @@
 """Keras's contract: `fit`, `evaluate`, `predict`, metrics and `export`, the same for every model."""
 
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -18,6 +19,8 @@ from zoo.core.examples import Examples
 from zoo.core.feeding import Batch
 from zoo.core.frozen import weights_frozen
 from zoo.kinds import Preprocessor
+
+log = logging.getLogger(__name__)
 
 ClassWeight = Mapping[int, float] | Mapping[str, float]
 
@@ -112,7 +115,10 @@ class Fitting(keras.Model):
         )
         with self.products():
             history = super().fit(x, y, *args, sample_weight=weights, **kwargs)
-        self.finalize(examples if self.finalize_trains or validation is train else _examples(validation))
+        apart = not self.finalize_trains and validation is not train
+        if not (apart or self.finalize_trains) and len(examples) < np.prod(examples.shape):
+            log.warning("So few examples are learnt by heart. Pass validation data to calibrate on others.")
+        self.finalize(_examples(validation) if apart else examples)
         return history
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:

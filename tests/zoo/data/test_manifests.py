@@ -31,7 +31,11 @@ def test_a_manifest_labels_a_flat_folder_and_keeps_its_speakers_apart(tmp_path):
 def test_one_from_a_spreadsheet_on_windows_gives_the_same_splits(tmp_path):
     clean = load(tmp_path, ["file,label,speaker", *ROWS])
     saved = load(
-        tmp_path, ["\ufeffFile;Label;Speaker\r", *(r.replace(",", "; ").replace("/", "\\") for r in ROWS)]
+        tmp_path,
+        [
+            "\ufeffFile;Label;Speaker\r",
+            *(r.replace(",", "; ").replace("/", "\\").replace("s1", "S1") for r in ROWS),
+        ],
     )
     assert [shades(part) for part in splits(saved)] == [shades(part) for part in splits(clean)]
 
@@ -48,6 +52,7 @@ def test_its_own_split_comes_first(tmp_path):
         (["path,label,speaker", *ROWS], "one column named file"),
         (["file,label,speaker", *ROWS, "flat/0.png,a,"], "Line 26 .* has no speaker"),
         (["file,label,speaker", *ROWS, "gone.png,a,s1"], r"gone\.png can't be opened"),
+        (["file,label,speaker", *ROWS, "flat/0.png,b.,s1"], "labels 'b' and 'b.', as in line 26"),
         (["file,label,split", *ROWS], "Line 2 .* other than train"),
     ],
 )

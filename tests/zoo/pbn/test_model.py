@@ -138,6 +138,29 @@ def test_constant_and_collinear_columns_train_and_the_constant_are_named(caplog)
     assert np.mean(np.argmax(answer["probabilities"], 1) == labels) > 0.99
 
 
+def test_many_constant_columns_leave_the_first_layer_its_rank():
+    x, labels = blobs(500, columns=4)
+    model = zoo.PBN.from_preset(
+        "vectors", classes="ab", example_shape=(12,), pretrain_steps=1500, pretrain_rate=0.03
+    )
+    model.compile(steps_per_execution=100)
+    model.fit(np.pad(x, [(0, 0), (0, 8)]), labels, batch_size=5, epochs=15, verbose=0)
+    assert np.linalg.svd(model.projections[0].kernel.numpy(), compute_uv=False).min() > 0.1
+
+
+def test_the_share_of_rows_without_a_solution_is_logged():
+    model, x = small_pbn([8, 2], prior="uniform", dtype="float32"), np.full((8, 8), 0.5)
+    x[:2, 0] = 2
+    model.compile()
+    assert model.train_on_batch(x, np.arange(8) % 2, return_dict=True)["unsolved"] == 0.25
+
+
+def test_hundreds_of_classes_take_little_memory():
+    model = zoo.PBN.from_preset("vectors", classes=range(400), example_shape=(420,))
+    assert model.count_params() < 2e6
+    assert np.isfinite(model.sample(2)).all()
+
+
 def test_black_and_white_pixels_have_a_likelihood():
     model = zoo.PBN.from_preset("mnist", widths=(20, 12))
     images = 255 * np.random.default_rng(0).integers(0, 2, (4, 28, 28), np.uint8)

@@ -1,5 +1,7 @@
 """A CSV that lists files, with the columns file, label and, if known, speaker and split."""
 
+import itertools
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from zoo.core.delimited import read_cells
 from zoo.core.errors import InputError
 from zoo.core.labels import class_name, label_indices, sorted_classes
-from zoo.data.listing import TRAIN, Listing, part_named
+from zoo.data.listing import Listing, part_named
 from zoo.data.sources.files import list_files
 from zoo.data.speakers import nohash_speaker
 from zoo.kinds.files import FilePreprocessor
@@ -39,6 +41,21 @@ def list_manifest(path: str, kind: FilePreprocessor, labelled: bool) -> Listing:
         line = cells.index[parts.index(None)]
         raise InputError(f"Line {line} of {path} has a split other than train, validation or test.")
     classes = sorted_classes(filter(None, names))
-    speakers = [name or nohash_speaker(file) for name, file in zip(column("speaker"), files, strict=True)]
+    for one, other in itertools.pairwise(sorted(classes, key=_folded)):
+        # Single letters may well be classes in both cases.
+        if _folded(one) == _folded(other) and len(one + other) > 2:
+            line = cells.index[names.index(min(one, other, key=names.count))]
+            raise InputError(
+                f"{path} has the labels {one!r} and {other!r}, as in line {line}. Spell them alike."
+            )
+    speakers = [
+        _folded(name) if name else nohash_speaker(file)
+        for name, file in zip(column("speaker"), files, strict=True)
+    ]
     labels, folder = label_indices(names, classes), str(Path(path).parent)
-    return list_files(path, folder, files, kind, classes, labels, np.array(parts or [TRAIN]), speakers)
+    return list_files(path, folder, files, kind, classes, labels, np.array(parts), speakers)
+
+
+def _folded(name: str) -> str:
+    """What the spellings of a name that people type by hand have in common."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(". \0")
