@@ -20,6 +20,8 @@ _FEWEST_ROWS = 12
 _AMPLE_ROWS = 120
 # The price of a parameter in a small and in an ample cluster, in units of log(rows). BIC charges a half.
 _SMALL_PRICE, _AMPLE_PRICE = 0.55, 0.2
+# A gap is this many of the smaller part's deviations wide.
+_GAP = 1.5
 _ODD_ROWS = 2000
 _ROUNDS, _EM_STEPS = 16, 4
 _PROPOSALS, _SPLIT_STEPS = 8, 8
@@ -140,15 +142,30 @@ def _best_split(rows: Sample, rng: np.random.Generator) -> tuple[float, np.ndarr
     gains = np.where(
         sizes < _FEWEST_ROWS - 1, -np.inf, rows.weights @ (after - before[:, None]) / weight - price
     )
-    # A small cluster gets no credit for what correlations would explain, and pays for its own.
+    # Unless a gap sets it apart, a small cluster gets no credit for what correlations would explain,
+    # and pays for its own.
     doubted = np.flatnonzero((gains > 0) & (sizes < _AMPLE_ROWS + 5 * width))
     together = _correlation_gain(rows, [np.ones(count)]) if len(doubted) else 0
     for small, size in zip(doubted, sizes[doubted], strict=True):
+        if _is_apart(rows, part[:, small] > 0.5):
+            continue
         gains[small] += (_correlation_gain(rows, [part[:, small], 1 - part[:, small]]) - together) / weight[
             small
         ]
         gains[small] -= width * (width - 1) / 4 * size / (size + 2 * width) * np.log(size)
     return float(gains.max()), part[:, gains.argmax()]
+
+
+def _is_apart(rows: Sample, inside: np.ndarray) -> bool:
+    """Whether a gap lies between the rows `inside` and the rest, along the line between their means."""
+    if not 0 < inside.sum() < len(inside):
+        return False
+    _, known, numbers, _ = rows.parts(rows.statistics)
+    halves = rows.mixture(np.stack([inside, ~inside], axis=1), rows.labels[:2])
+    means, variances = (halves.means - rows.centre)[:, rows.numeric], halves.variances[:, rows.numeric]
+    along = known * (numbers - means.mean(axis=0)) @ ((means[0] - means[1]) / variances.sum(axis=0))
+    gap = np.quantile(along[inside], 0.1) - np.quantile(along[~inside], 0.98)
+    return bool(gap > _GAP * along[inside].std())
 
 
 def _correlation_gain(rows: Sample, parts: list[np.ndarray]) -> float:
