@@ -157,7 +157,7 @@ class Players(Model):
     def to_data_units(self, x: tf.Tensor, condition: Condition = None) -> tf.Tensor:
         """The generator's output `x` under `condition` as examples."""
         if self.coding:
-            return self.coding.decode(x, condition)
+            return self.preprocessor.quantize(self.coding.decode(x, condition))
         x = self.standardize.inverse(x) if self.standardize else x
         if limits := self.preprocessor.limits:
             x = (x + 1) * ((limits[1] - limits[0]) / 2) + limits[0]

@@ -14,7 +14,8 @@ from zoo.d2gan.presets import GANSettings
 from zoo.tabular.slots import ANY_NUMBER, Slots
 from zoo.tabular.statistics import RowStatistics
 
-_FREE_NOISE = 16
+# With this much, a model of points in the plane takes noise of size 16, as the served `d2gan_ring` does.
+_FREE_NOISE = 11
 # A cluster's correlations depart from the pooled ones along this many directions at most.
 _OWN_DIRECTIONS = 16
 # Within this bound a logit's exponential is finite and above zero.

@@ -18,6 +18,8 @@ from zoo.keyed import Keys, row_seeds
 
 # Sampling works on about this many output values at a time, which bounds its memory.
 _VALUES_AT_ONCE = 2**19
+# A candidate with a pair of categories that the data rules out is picked only if all have one.
+_CONFLICT_PENALTY = 30.0
 _MATCHING_BATCH, _MATCHING_STEPS, _MATCHING_RATE = 256, 128, 0.25
 
 
@@ -119,8 +121,8 @@ class Sampling(Players):
         z = tf.reshape(keys.normal([count, self.generator_noise]), [-1, self.generator_noise])
         x = self.averaged(z, condition)
         log_weights = self.log_ratio(self.logits(x, condition)) if count > 1 else tf.zeros(tf.shape(x)[:1])
-        if self.tilt is not None and count > 1:
-            log_weights += tf.linalg.matvec(x, self.tilt)
+        if self.coding and count > 1:
+            log_weights += tf.linalg.matvec(x, self.tilt) - _CONFLICT_PENALTY * self.coding.conflicts(x)
         return tf.reshape(x, [-1, count, *self.network_shape]), tf.reshape(log_weights, [-1, count])
 
     def _class_index(self, label: str | int | None) -> int:

@@ -32,9 +32,10 @@ class RowCoding(keras.layers.Layer):
     Args:
         sizes: The number of slots of each column.
         clusters: The number of clusters.
+        exclusive: The number of slots that exclude others.
     """
 
-    def __init__(self, sizes: Sequence[int], clusters: int, **kwargs: Any) -> None:
+    def __init__(self, sizes: Sequence[int], clusters: int, exclusive: int, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
         self.sizes, self.clusters = tuple(sizes), clusters
         self.columns, self.slots = len(sizes), sum(sizes)
@@ -51,17 +52,19 @@ class RowCoding(keras.layers.Layer):
         )
         self.knots = table("knots", clusters * self.columns * KNOTS)
         self.discrete = table("discrete", self.columns)
+        self.exclusive = self.add_weight((exclusive,), "zeros", "int64", trainable=False, name="exclusive")
+        self.excluded = table("excluded", exclusive, exclusive)
         self.built = True
 
     @classmethod
     def of(cls, statistics: RowStatistics) -> Self:
         """The coding of the rows that `statistics` were taken from."""
         mixture, values = statistics.mixture, statistics.slots.values
-        coding = cls(statistics.slots.sizes, len(mixture.sizes))
+        coding = cls(statistics.slots.sizes, len(mixture.sizes), len(statistics.exclusions[0]))
         clusters = [mixture.chances, mixture.means, np.sqrt(mixture.variances)]
         slots = [np.where(np.isfinite(values), values, 0), np.isnan(values), values == ANY_NUMBER]
-        weights = [*clusters, *slots, statistics.knots.ravel(), statistics.discrete]
-        coding.set_weights([weight.astype(np.float32) for weight in weights])
+        weights = [*clusters, *slots, statistics.knots.ravel(), statistics.discrete, *statistics.exclusions]
+        coding.set_weights([new.astype(old.dtype) for new, old in zip(weights, coding.weights, strict=True)])
         return coding
 
     def is_like(self, other: "RowCoding") -> bool:
@@ -98,6 +101,11 @@ class RowCoding(keras.layers.Layer):
         cells = ops.where(lookup(self.shared, slot) > 0, numbers, lookup(self.values, slot))
         return ops.where(lookup(self.missing, slot) > 0, math.nan, cells)
 
+    def conflicts(self, code: tf.Tensor) -> tf.Tensor:
+        """How many pairs of slots that exclude each other are filled in each `code`."""
+        filled = tf.gather(code, self.exclusive + self.columns, axis=1)
+        return tf.reduce_sum((filled @ self.excluded) * filled, axis=1) / 2
+
     def _split(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """What `Slots.split` does, in a graph: the one-hot slots, and which cells hold numbers."""
         owner = owners(self.sizes)
@@ -123,4 +131,5 @@ class RowCoding(keras.layers.Layer):
         return tf.math.erf(((tf.cast(index - first, tf.float32) + between) * _SPACING - REACH) / math.sqrt(2))
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "sizes": list(self.sizes), "clusters": self.clusters}
+        sizes = {"sizes": list(self.sizes), "clusters": self.clusters, "exclusive": self.exclusive.shape[0]}
+        return {**super().get_config(), **sizes}

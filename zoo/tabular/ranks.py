@@ -14,7 +14,7 @@ LEVELS = np.array([NormalDist().cdf(score) for score in SCORES])
 _MASSES = np.gradient(LEVELS)
 # With fewer numbers than this, a column's fine shape is mostly chance.
 _FEWEST_TO_MATCH = 1000
-_LARGEST_MOVE = 12
+_LARGEST_MOVE = 16
 
 
 def quantile_knots(column: np.ndarray, clusters: np.ndarray, count: int) -> tuple[np.ndarray, bool]:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from zoo.tabular.clusters import find_clusters
+from zoo.tabular.exclusions import find_exclusions
 from zoo.tabular.mixture import Mixture
 from zoo.tabular.ranks import LEVELS, SCORES, normal_scores, quantile_knots
 from zoo.tabular.slots import Slots
@@ -30,6 +31,7 @@ class RowStatistics:
         discrete: For each column, whether only the knots themselves are valid values.
         correlations: Within each cluster, between the normals that pick each column's slot and then
             the normal scores of its numbers, [K, 2 columns, 2 columns].
+        exclusions: Some slots, and which pairs of them never share a row.
     """
 
     slots: Slots
@@ -37,6 +39,7 @@ class RowStatistics:
     knots: np.ndarray
     discrete: np.ndarray
     correlations: np.ndarray
+    exclusions: tuple[np.ndarray, np.ndarray]
 
     @classmethod
     def fit(
@@ -70,7 +73,8 @@ class RowStatistics:
         each, discrete = zip(*(quantile_knots(column, clusters, count) for column in numbers.T), strict=True)
         knots = np.stack(each, axis=1).astype(np.float32)
         correlations = _correlations(x, clusters, slots, mixture.chances, knots)
-        return cls(slots, mixture, knots, np.array(discrete), correlations)
+        exclusions = find_exclusions(x, slots, np.average(mixture.chances, 0, mixture.sizes))
+        return cls(slots, mixture, knots, np.array(discrete), correlations, exclusions)
 
 
 def _shrunk_chances(mixture: Mixture, slots: Slots) -> np.ndarray:

@@ -100,6 +100,17 @@ def test_matching_restores_a_rate_that_the_generator_has_lost():
     assert np.mean(model.sample(8000) == 2) == pytest.approx(0.1, abs=0.015)
 
 
+def test_categories_that_never_meet_are_not_drawn_together():
+    """Each of six towns lies in one of two states, which a biased generator forgets."""
+    town = np.arange(240) % 6
+    model = adapted(np.c_[town, town % 2], candidates=32, row_width=4)
+    bias = next(a for w, a in zip(model.generator.weights, model.averages, strict=True) if w.shape == (8,))
+    bias.assign([0, 0, 0, 0, 0, 0, 0, 6])
+    raw, resampled = (model.sample(1000, raw=raw).T for raw in (True, False))
+    assert np.mean(raw[0] % 2 != raw[1]) > 0.01
+    assert np.mean(resampled[0] % 2 != resampled[1]) == 0
+
+
 def test_the_presets_share_a_recipe_whose_steps_follow_the_rows_unless_they_are_given():
     ring, grid, table = (presets.find(name) for name in ("ring", "grid", "table"))
     assert ring.override(data="grid", metric="grid", preset="grid") == grid

@@ -49,6 +49,14 @@ def test_a_mode_of_27_rows_gets_its_own_cluster_in_any_units(width, distance, ro
     assert own[27:].sum() <= 2
 
 
+def test_many_small_modes_are_not_taken_for_one_correlated_cluster():
+    rng = np.random.default_rng(0)
+    mode = np.repeat(np.arange(16), 27)
+    x = np.float32(4 * rng.normal(size=(16, 12))[mode] + rng.normal(size=(len(mode), 12)))
+    _, clusters = find_clusters(x, np.zeros(len(x), int), Slots.fit(x, [0] * 12), seed=0)
+    assert len(set(zip(mode, clusters, strict=True))) == len(set(clusters)) == 16
+
+
 def test_correlated_columns_of_a_small_table_stay_one_cluster_with_their_correlation():
     rng = np.random.default_rng(0)
     x = np.float32(3 * rng.normal(size=(300, 1)) + rng.normal(size=(300, 8)))
