@@ -30,5 +30,5 @@ def find_exclusions(x: np.ndarray, slots: Slots, rates: np.ndarray) -> tuple[np.
     # A pair stays apart by chance with probability exp(−expected), so hardly one of all pairs will.
     excluded = (together == 0) & (expected > 1 + 2 * math.log(len(common)))
     excluded &= slots.columns[common, None] != slots.columns[common]
-    involved = np.flatnonzero(excluded.any(axis=0)) if excluded.any() else [0]
+    involved = np.flatnonzero(excluded.any(axis=0)) if excluded.any() else np.arange(1)
     return common[involved], excluded[np.ix_(involved, involved)]
