@@ -93,11 +93,16 @@ class Sampling(Players):
             keys = Keys.from_seeds(seeds).fold("matching")
             real, condition = self.real_batch(data, keys)
             x, log_weights = self._candidates(condition, keys, self.settings.candidates)
-            weights = tf.nn.softmax(log_weights)[:, None]
-            mean, square = (weights @ x)[:, 0], (weights @ x**2)[:, 0]
+            weights = tf.nn.softmax(log_weights)[..., None]
+            mean = tf.reduce_sum(weights * x, axis=1)
+            gap, spread = tf.reduce_sum(real - mean, axis=0), tf.sqrt(weights) * (x - mean[:, None])
             # A mean's slope by its own tilt is its variance among the candidates, so this is Newton's step.
-            slope = tf.reduce_sum(square - mean**2, axis=0) + 1
-            return tilt.value.assign_add(_MATCHING_RATE * tf.reduce_sum(real - mean, axis=0) / slope)
+            step = gap / (tf.reduce_sum(spread**2, axis=(0, 1)) + 1)
+            # Correlated elements move one another's means, and would overshoot together.
+            overshoot = tf.reduce_sum(tf.linalg.matvec(spread, step) ** 2) / (
+                tf.reduce_sum(gap * step) + 1e-9
+            )
+            return tilt.value.assign_add(step * tf.minimum(_MATCHING_RATE, 0.75 / overshoot))
 
         tilt.assign(tf.zeros_like(tilt))
         steps = min(_MATCHING_STEPS, len(train) // _MATCHING_BATCH)

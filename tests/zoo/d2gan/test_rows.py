@@ -100,6 +100,16 @@ def test_matching_restores_a_rate_that_the_generator_has_lost():
     assert np.mean(model.sample(8000) == 2) == pytest.approx(0.1, abs=0.015)
 
 
+def test_matching_does_not_overshoot_on_many_correlated_columns():
+    rng = np.random.default_rng(0)
+    x = np.float32(rng.normal(size=(4096, 1)) + 0.5 * rng.normal(size=(4096, 40)))
+    model = adapted(x, candidates=16, row_width=4)
+    model.match_means(Examples.of(x))
+    factor = model.sample(2000).mean(axis=1)
+    assert (factor.mean(), factor.std()) == pytest.approx((0, 1), abs=0.1)
+    assert np.abs(model.tilt.numpy()).max() < 0.1
+
+
 def test_categories_that_never_meet_are_not_drawn_together():
     """Each of six towns lies in one of two states, which a biased generator forgets."""
     town = np.arange(240) % 6
