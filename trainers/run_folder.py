@@ -69,6 +69,7 @@ class RunFolder:
         """Holds the folder for one process."""
         if self.path.is_file():
             raise InputError(f"--model_dir must be a folder, and {self.path} is a file.")
+        is_new = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
@@ -80,7 +81,12 @@ class RunFolder:
             for folder in (self.path, self._checkpoints, self._pictures):
                 for abandoned in list(folder.glob(f"{PARTIAL_PREFIX}*")):
                     shutil.rmtree(abandoned)
-            yield
+            try:
+                yield
+            finally:
+                # A command that was refused before it wrote anything leaves nothing behind.
+                if is_new and {path.name for path in self.path.iterdir()} <= {".lock"}:
+                    shutil.rmtree(self.path)
 
     def require_same_run(self, config: Config) -> None:
         """Refuses another `config` than the stored one, unless that attempt left no results."""

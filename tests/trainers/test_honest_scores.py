@@ -111,6 +111,10 @@ def test_names_that_hold_speakers_get_a_pattern_that_keeps_them_apart(copy, comm
         save_noise(copy / "data/a" / f"{name}_99.png", 200 + index)
     (figures,) = command("evaluate", f"--model={copy}/data/runs/inside", f"--data={copy}/data")
     assert figures["speakers"] == "shared with training"
+    for index, name in enumerate("ab"):
+        save_noise(copy / "new" / name / "gus_1.png", 300 + index)
+    (figures,) = command("evaluate", f"--model={copy}/data/runs/inside", f"--data={copy}/new")
+    assert figures["speakers"] == "kept apart"
 
 
 def test_data_that_is_named_must_exist_even_where_the_metric_needs_none(command, capfd):

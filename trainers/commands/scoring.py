@@ -1,6 +1,7 @@
 """Finds the data that the flags of `zoo evaluate` mean, and scores the model on it."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -50,53 +51,47 @@ class Scoring:
 
     def draw(self, figures: dict[str, Any]) -> Path | None:
         """Draws the confusion matrix in `figures`, or real and generated examples, if there is a place."""
-        in_run = self.run.path if self.run and self.own_split else None
-        if isinstance(self.model, Adversarial) and (
-            path := self.picture or (in_run and in_run / "comparison.png")
-        ):
+        name = "comparison.png" if isinstance(self.model, Adversarial) else "confusion_matrix.png"
+        path = self.picture or (self.run.path / name if self.run and self.own_split else None)
+        if path and isinstance(self.model, Adversarial):
             real = replace(self._real, load=self._real.load_train or self._real.load)
             pictures.save(generator_evaluation.picture(self.model, real), path)
-        elif "confusion_matrix" in figures and (
-            path := self.picture or (in_run and in_run / "confusion_matrix.png")
-        ):
+        elif path and "confusion_matrix" in figures:
             pictures.save(pictures.confusion(figures["confusion_matrix"], figures["classes"]), path)
         else:
             return None
         return path
 
     def _of_recognizer(self, model: Recognizer) -> dict[str, Any]:
-        if self.own_split or self.values.held_out:
-            dataset = (
-                self._own
-                if self.own_split
-                else self._spec(labelled=True, classes=model.classes).load(
-                    model.preprocessor, earlier=self._seen
-                )
-            )
-            examples, speakers, left_out = dataset.test, dataset.speakers(), dataset.copies
-        else:
-            spec = self._spec(labelled=True, classes=model.classes)
-            same_source = spec.data == self.source.get("data")
-            examples, speakers, left_out = spec.unseen(model.preprocessor, self._seen, same_source)
+        examples, speakers, left_out = self._unseen(model)
         if not len(examples):
             raise InputError(
                 f"{self.values.model} has seen every example there in training. Pass new ones as --data."
             )
-        known = self._seen is not None
-        return evaluation.evaluate(model, examples) | {
-            "speakers": speakers,
-            "left_out_as_seen": left_out if known else None,
-        }
+        origin = {"speakers": speakers, "left_out_as_seen": self._seen and left_out}
+        return evaluation.evaluate(model, examples) | origin
+
+    def _unseen(self, model: Recognizer) -> tuple[Examples, str, int]:
+        if self.own_split:
+            return self._own.test, self._own.speakers(), self._own.copies
+        spec = self._spec(labelled=True, classes=model.classes)
+
+        def by(spec: DataSpec) -> tuple[Examples, str, int]:
+            if not self.values.held_out:
+                return spec.unseen(model.preprocessor, self._seen, spec.data == self.source.get("data"))
+            dataset = spec.load(model.preprocessor, earlier=self._seen)
+            return dataset.test, dataset.speakers(), dataset.copies
+
+        if not spec.speaker_pattern and (pattern := self.source.get("speaker_pattern")):
+            with suppress(InputError):  # Other data may be named in another way.
+                return by(replace(spec, speaker_pattern=pattern))
+        return by(spec)
 
     def _spec(self, **known: Any) -> DataSpec:
-        """--data, which is split as the model's own data was."""
-        version = (
-            provenance.split_version(self.values.model) if self.values.held_out else DataSpec.split_version
-        )
-        spec = data_spec(self.values, split_version=version, **known)
-        if spec.speaker_pattern or spec.data != self.source.get("data"):
-            return spec
-        return replace(spec, speaker_pattern=self.source.get("speaker_pattern"))
+        """--data. With --held_out, it is split by the rule of the model's own release."""
+        if self.values.held_out:
+            known["split_version"] = provenance.split_version(self.values.model)
+        return data_spec(self.values, **known)
 
     @cached_property
     def _seen(self) -> Record | None:
