@@ -1,8 +1,9 @@
 """Keras's contract: `fit`, `evaluate`, `predict`, metrics and `export`, the same for every model."""
 
+import inspect
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, ClassVar
@@ -88,6 +89,7 @@ class Fitting(keras.Model):
             *args: As in Keras.
             **kwargs: As in Keras. `class_weight` may have names as its keys, and replaces the balancing.
         """
+        kwargs |= _by_name(keras.Model.fit, args)
         head, data = feeding.peek(Batch(x, y, kwargs.pop("sample_weight", None)))
         if is_new := int(self.step.numpy()) == 0:
             self.size_for(head[0].x)
@@ -114,7 +116,7 @@ class Fitting(keras.Model):
             feeding.converted(data, weighted) if streamed else weighted(train) if class_weight else train
         )
         with self.products():
-            history = super().fit(x, y, *args, sample_weight=weights, **kwargs)
+            history = super().fit(x, y, sample_weight=weights, **kwargs)
         apart = not self.finalize_trains and validation is not train
         if not (apart or self.finalize_trains) and len(examples) < np.prod(examples.shape):
             log.warning("So few examples are learnt by heart. Pass validation data to calibrate on others.")
@@ -125,9 +127,10 @@ class Fitting(keras.Model):
         """Keras's `evaluate`, on an `x` and a `y` of any form that `fit` takes."""
         if not self.compiled:
             self.compile()
+        kwargs |= _by_name(keras.Model.evaluate, args)
         x, y, weights = feeding.converted(Batch(x, y, kwargs.pop("sample_weight", None)), self.convert)
         with self.products():
-            return super().evaluate(x, y, *args, sample_weight=weights, **kwargs)
+            return super().evaluate(x, y, sample_weight=weights, **kwargs)
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """Keras's `predict`, on an `x` of any form that `fit` takes."""
@@ -165,6 +168,11 @@ class Fitting(keras.Model):
         for name, values in figures.items():
             self.means[name].update_state(values, weight)
         return {name: self.means[name].result() for name in figures}
+
+
+def _by_name(method: Callable, arguments: Sequence[Any]) -> dict[str, Any]:
+    """The positional `arguments` that follow x and y in Keras's `method`."""
+    return dict(zip(list(inspect.signature(method).parameters)[3:], arguments, strict=False))
 
 
 def _examples(batch: Batch) -> Examples:

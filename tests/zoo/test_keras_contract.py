@@ -101,10 +101,7 @@ class Subject:
         return history, [weight.numpy() for weight in self.model.trainable_weights]
 
 
-@functools.cache
-def subject(kind, one_hot=False):
-    """Keras fixes the meaning of "accuracy" by the first labels that it sees."""
-    return Subject(kind)
+subject = functools.cache(Subject)
 
 
 def assert_same(found, expected):
@@ -120,7 +117,7 @@ def test_every_model_class_is_covered():
 @every_class
 def test_every_form_of_the_same_data_trains_scores_and_predicts_alike(kind):
     def results(container, x, y):
-        trained = subject(kind, True) if y.ndim == 2 and kind in RECOGNIZERS else subject(kind)
+        trained = subject(kind)
         fitted = trained.fit(**container(x, y))
         scores = trained.model.evaluate(**container(x, y), verbose=0, return_dict=True)
         inputs = np.linspace(-1, 1, 72).reshape(24, 3) if kind in GANS else x
@@ -198,6 +195,15 @@ def test_callbacks_see_validation_and_what_they_save_loads_and_exports(kind, tmp
     loaded = tf.saved_model.load(tmp_path / "exported")
     served = loaded.serve(x)
     assert_same(np.float32(served), trained.model.predict(x if kind in GANS else IMAGES, verbose=0))
+
+
+def test_metrics_that_want_one_hot_labels_get_them():
+    model = BUILDERS[zoo.Classifier]()
+    model.compile(metrics=["categorical_accuracy"])
+    history = model.fit(IMAGES, np.eye(4)[LABELS], validation_data=(IMAGES, LABELS), verbose=0).history
+    right = model.predict(IMAGES, verbose=0).argmax(1) == LABELS
+    assert history["val_categorical_accuracy"] == pytest.approx([right.mean()])
+    assert_same(model.evaluate(IMAGES, LABELS, 8, 0, 0 * WEIGHTS)[0], 0)
 
 
 def test_a_dataset_cannot_be_split_for_validation():

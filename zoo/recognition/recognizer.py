@@ -54,6 +54,7 @@ class Recognizer(Model):
 
     settings_class = RecognizerSettings
     settings: RecognizerSettings
+    _one_hot: bool | None = None
 
     def __init__(
         self,
@@ -68,6 +69,10 @@ class Recognizer(Model):
         if len(self.classes) < 2:
             raise InputError(f"A recogniser needs two classes or more, not {list(self.classes)}.")
         self.calibration = Calibration(len(self.classes), self.settings.balance, dtype=self.dtype)
+
+    def compile(self, optimizer: keras.Optimizer | str | None = None, **kwargs: Any) -> None:
+        super().compile(optimizer, **kwargs)
+        self._one_hot = None
 
     def balances_classes(self) -> bool:
         return self.settings.balance
@@ -223,7 +228,10 @@ class Recognizer(Model):
         return self.preprocessor.examples(x)
 
     def convert(self, batch: Batch, class_weight: ClassWeight | None = None) -> Batch:
-        """Labels may be class names, indices or one-hot rows. The last stay so, for the metrics."""
+        """Labels may be class names, indices or one-hot rows.
+
+        Keras fixes a metric's meaning by the first labels that it sees, so all later ones take their form.
+        """
         if batch.y is None:
             raise InputError("A recogniser needs labels: pass `y`, or batches of (x, y).")
         x, y = super().convert(batch).x, np.asarray(batch.y)
@@ -235,8 +243,14 @@ class Recognizer(Model):
         for label, weight in (class_weight or {}).items():
             by_class[self.class_indices(np.array([label]))] = weight
         weights = weights * by_class[labels]
-        one_hot = y.shape[1:] == (len(self.classes),)
-        return Batch(x, y.astype(np.float32) if one_hot else labels, weights.astype(np.float32))
+        if self._one_hot is None:
+            self._one_hot = y.shape[1:] == (len(self.classes),)
+        y = (
+            keras.utils.to_categorical(labels, len(self.classes)).astype(np.float32)
+            if self._one_hot
+            else labels
+        )
+        return Batch(x, y, weights.astype(np.float32))
 
     def class_indices(self, labels: np.ndarray) -> np.ndarray:
         """The indices of `labels`, which are class names or indices already."""

@@ -62,6 +62,12 @@ def test_tensorflow_decodes_to_the_same_pixels_in_one_graph(tmp_path):
         np.testing.assert_array_equal(served(tf.io.read_file(path)), run(layer, read_image(path).values))
 
 
+def test_unit_floats_and_missing_axes_give_the_same_pixels():
+    layer, grey = Pixels(16, 16, 1), NOISE[None, ..., :1]
+    for images in (grey / 255, grey[..., 0], grey[0], grey[0, ..., 0]):
+        np.testing.assert_allclose(np.float32(layer(images)), layer(grey), atol=1)
+
+
 def test_config_round_trip():
     config = keras.saving.serialize_keras_object(Pixels(4, 6, 1))
     assert keras.saving.deserialize_keras_object(config).example_shape == (4, 6, 1)

@@ -46,6 +46,10 @@ class Pixels(FilePreprocessor, PixelArrays):
         self.height, self.width, self.channels = self.example_shape
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
+        """`images` is one image or a batch, with or without a last axis of channels."""
+        if images.shape.rank < 4 and _is_one_image(images.shape):
+            images = images[None]
+        images = self.in_data_units(images[..., None] if images.shape.rank == 3 else images)
         images = self._crop_to_aspect(images if images.dtype == tf.uint8 else self.quantize(images))
         has_alpha = tf.shape(images)[-1] % 2 == 0
         resized = tf.cond(
@@ -120,9 +124,12 @@ class Pixels(FilePreprocessor, PixelArrays):
         return {**super().get_config(), **size}
 
 
-def _is_one_image(shape: tuple[int, ...]) -> bool:
-    """No batch has images that are many times as high as their one to four columns."""
-    return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4 < 2 * shape[2] + 4 < shape[1])
+def _is_one_image(shape: tuple[int | None, ...]) -> bool:
+    """[H, W, C] has channels last. As a batch, it would be images over three times as high as wide."""
+    if len(shape) != 3:
+        return len(shape) == 2
+    _, width, channels = shape
+    return bool(width and channels and channels <= 4 and width > 3 * channels)
 
 
 def _on_background(images: tf.Tensor) -> tf.Tensor:
