@@ -161,7 +161,7 @@ _MNIST = GANPreset(
     cosine_decay=True,
     steps_per_call=20,
 )
-"""`zoo train d2gan --preset=mnist` reaches a MODE score of about 9.5."""
+"""`zoo train d2gan --preset=mnist --noconditional` reaches a MODE score of about 9.5."""
 _MNIST_1K = replace(
     _MNIST,
     architecture=SharedChannelConvNet(noise_size=256),
