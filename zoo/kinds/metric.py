@@ -31,6 +31,8 @@ class Reference:
     read_digits: Callable[[np.ndarray], np.ndarray]
     extractor_name: str | None = None
     load_train: Callable[[], Examples] | None = None
+    said: set[str] = field(default_factory=set, init=False)
+    """What a run has been warned of, so that it hears each thing once."""
     kept: dict[str, Any] = field(default_factory=dict, init=False)
     """What metrics have worked out about the real examples, for the next validation of the same run."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zoo.metrics.row_space import Embedding, Regions, at_most, one_hot_bins
 
@@ -39,7 +40,9 @@ def _detection(a: np.ndarray, b: np.ndarray, categories: Sequence[int], count: i
     )
     folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0)
     y = np.repeat([0, 1], count)
-    return float(cross_val_score(trees, x, y, cv=folds, scoring="roc_auc", error_score="raise").mean())
+    # The trees' threads wait for each other, so on a busy computer one alone is many times faster.
+    with threadpool_limits(1, "openmp"):
+        return float(cross_val_score(trees, x, y, cv=folds, scoring="roc_auc", error_score="raise").mean())
 
 
 def column_distances(real: np.ndarray, other: np.ndarray, categories: Sequence[int]) -> np.ndarray:

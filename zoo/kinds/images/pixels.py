@@ -90,13 +90,14 @@ class Pixels(FilePreprocessor, PixelArrays):
 
     def as_rows(self, array: np.ndarray) -> np.ndarray:
         array = super().as_rows(array)
-        return array[None] if _is_one_image(array.shape) else array
+        fits = array.shape[1:] == self.example_shape[:2]
+        return array[None] if _is_one_image(array.shape) and not fits else array
 
     def fitter(self, shape: tuple[int, ...], name: str) -> Callable[[np.ndarray], np.ndarray]:
         image = (*shape[1:], 1) if len(shape) == 3 else shape[1:]
         if len(shape) == 4 and shape[3] > 4 and shape[1] <= 4:
             remedy = "It has channels first. Move them last: x.transpose(0, 2, 3, 1)"
-        elif image != self.example_shape and _is_one_image(shape):
+        elif image[:2] != self.example_shape[:2] and _is_one_image(shape):
             remedy = "Reshape it to [N, height, width, channels]. If it is one image, save x[None]"
         elif len(image) != 3 or image[2] > 4 or 0 in image:
             remedy = "Reshape it to [N, height, width] or [N, height, width, channels]"

@@ -1,7 +1,6 @@
 """The metrics of generated images."""
 
 import logging
-from functools import cache
 
 import numpy as np
 
@@ -33,11 +32,11 @@ class Photos(Metric):
 
     def validate(self, draw: Draw, reference: Reference) -> Figures:
         if len(reference.real) < FEWEST_IMAGES:
-            return _without_fid(f"Only {len(reference.real)} images are held out for validation.")
+            return _without_fid(f"Only {len(reference.real)} images are held out for validation.", reference)
         try:
             figures = self.report(draw, reference, _VALIDATION_PHOTOS)
         except metrics.ExtractorUnavailable as error:
-            return _without_fid(str(error))
+            return _without_fid(str(error), reference)
         return {"score": -next(v for name, v in figures.items() if name.startswith("fid")), **figures}
 
 
@@ -75,10 +74,10 @@ class StackedDigits(Digits):
 METRICS = {"photos": Photos(), "digits": Digits(), "stacked_digits": StackedDigits()}
 
 
-@cache
-def _without_fid(reason: str) -> Figures:
-    """The cache makes a run say this once."""
-    log.warning("%s Training goes on without FID, and keeps the latest model.", reason)
+def _without_fid(reason: str, reference: Reference) -> Figures:
+    if reason not in reference.said:
+        log.warning("%s Training goes on without FID, and keeps the latest model.", reason)
+        reference.said.add(reason)
     return {}
 
 
