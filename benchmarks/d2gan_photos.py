@@ -43,7 +43,8 @@ _FEW_IMAGES = 2000
 def trained(preset: str, name: str) -> str:
     objective, recipe = _RUNS[name]
     options = {"preset": preset, "data": SOURCES[preset].value, "objective": objective, "recipe": recipe}
-    return harness.train("d2gan", f"photos/{preset}_{objective}_{recipe}", **options)
+    # The published figures are of models that see no labels.
+    return harness.train("d2gan", f"photos/{preset}_{objective}_{recipe}", conditional=False, **options)
 
 
 def scores(run: str, **options: Any) -> dict[str, float]:

@@ -38,7 +38,10 @@ def keywords() -> str:
 
 def of_preset(kind: str, preset: str) -> str:
     data = None if preset == "ring" else MNIST.value
-    return harness.train(kind, f"pretrained/{kind}_{preset}", preset=preset, data=data)
+    conditional = False if kind == "d2gan" else None
+    return harness.train(
+        kind, f"pretrained/{kind}_{preset}", preset=preset, data=data, conditional=conditional
+    )
 
 
 RECIPES = {

@@ -194,8 +194,8 @@ _CIFAR_10 = GANPreset(
     steps_per_call=5,
     gains_from_bfloat16=True,
 )
-"""`zoo train d2gan --preset=cifar10` is sized for a GPU. With `--width=32 --steps=24000`, half an hour of
-one core reaches an FID of about 46."""
+"""`zoo train d2gan --preset=cifar10` is sized for a GPU. With `--width=32 --steps=24000
+--noconditional`, half an hour of one core reaches an FID of about 46."""
 _PHOTOS = {
     "cifar10": _CIFAR_10,
     "stl10": replace(_CIFAR_10, data="tfds:stl10"),

@@ -59,10 +59,11 @@ def test_the_baselines_learn_a_gaussians_mean(kind):
     keras.utils.set_random_seed(0)
     networks = FullyConnected(4, None, (16,), (32,))
     gan = kind.from_preset(
-        "ring", architecture=networks, steps=600, candidates=1, learning_rate=5e-3, xla=False
+        "ring", architecture=networks, steps=2400, candidates=1, learning_rate=1e-3, xla=False
     )
-    gan.fit(np.random.default_rng(0).normal([3, -2], 0.5, (38_400, 2)), batch_size=64, verbose=0)
-    np.testing.assert_allclose(gan.sample(2000).mean(axis=0), [3, -2], atol=0.3)
+    rows = np.random.default_rng(0).normal([3, -2], 0.5, (38_400, 2))
+    gan.fit(rows, batch_size=64, epochs=4, verbose=0)
+    np.testing.assert_allclose(gan.sample(2000).mean(axis=0), [3, -2], atol=0.15)
 
 
 @pytest.mark.parametrize("optimizer", ["Adam", "RMSprop", "SGD"])

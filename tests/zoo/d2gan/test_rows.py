@@ -8,6 +8,7 @@ import export
 import zoo
 from zoo.core.examples import Examples
 from zoo.d2gan import presets
+from zoo.kinds.table.cells import TEXT
 
 CENTRES = np.array([[0, 0, 0], [8, 0, 0], [0, 500, -500]]) + 1000
 
@@ -68,7 +69,7 @@ def test_a_dataframe_comes_back_with_its_columns_rates_and_relations():
     )
     model.fit(frame, verbose=0)
     drawn, dogs = model.sample(2000), model.sample(200, label="dog")
-    assert drawn.dtypes.equals(frame.dtypes)
+    assert drawn.dtypes.equals(frame.astype({"kind": TEXT}).dtypes)
     assert np.mean(drawn.kind == "dog") == pytest.approx(np.mean(kind == "dog"), abs=0.03)
     assert drawn.kg.isna().mean() == pytest.approx(frame.kg.isna().mean(), abs=0.03)
     assert set(dogs.kind) == {"dog"}
