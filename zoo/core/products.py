@@ -7,7 +7,7 @@ are never rounded, so they stand in unless the graph is known to run with the sw
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import tensorflow as tf
@@ -67,6 +67,12 @@ def without_tf32() -> Iterator[None]:
             _STATE.without_tf32 -= 1
             if not _STATE.without_tf32:
                 tf.config.experimental.enable_tensor_float_32_execution(_STATE.switch_was_on)
+
+
+def for_this_call() -> AbstractContextManager[None]:
+    """Keeps float32's speed for a call that runs at once on a CPU, where its gradient is safe too."""
+    runs_here = tf.executing_eagerly() and not tf.config.get_visible_devices("GPU")
+    return without_tf32() if runs_here else nullcontext()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
+from zoo.core import products
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.feeding import Batch
@@ -119,9 +120,9 @@ class Recognizer(Model):
         Example:
             >>> zoo.load("pbn_no_go").answer("word.wav")["label"]
         """
-        return in_chunks(
-            self.graph(self.answer_batch), self.as_batch(self.preprocessor(x, rate=rate) if rate else x)
-        )
+        batch = self.as_batch(self.preprocessor(x, rate=rate) if rate else x)
+        with products.for_this_call():
+            return in_chunks(self.graph(self.answer_batch), batch)
 
     def answer_batch(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         """`answer` for one batch `x` of examples, as a graph can hold it."""

@@ -98,6 +98,19 @@ def test_a_graph_traced_without_tf32_is_not_used_with_it():
     assert {op.outputs[0].dtype for op in graph.get_operations() if tf32.is_product(op.type)} == {tf.float64}
 
 
+@pytest.mark.parametrize(
+    ("gpus", "in_a_graph", "in_float32"), [([], False, True), ([], True, False), (["GPU:0"], False, False)]
+)
+def test_only_an_answer_on_a_cpu_multiplies_in_float32(monkeypatch, gpus, in_a_graph, in_float32):
+    model = shelf.pbn()
+    x = shelf.inputs_for(model, 4)
+    model.forget_graphs()
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: gpus)
+    with tf32.emulated() as rounded:
+        traced(model.answer, x) if in_a_graph else model.answer(x)
+    assert bool(rounded) == in_float32
+
+
 def test_tf32_stays_off_until_the_last_of_overlapping_blocks_ends():
     first, second = products.without_tf32(), products.without_tf32()
     first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
