@@ -49,7 +49,7 @@ class Adversarial(Building):
         With `keys`, the discriminators run as in training.
         """
         weights = self.discriminator_weights()
-        with watching(weights) as tape:
+        with _watching(weights) as tape:
             # Real and fake batches go through apart, so batch norm sees one kind at a time.
             batches = {"real": real, "fake": fake}
             logits = [
@@ -59,6 +59,17 @@ class Adversarial(Building):
             logs = {name: replicas.per_replica_mean(term) for name, term in terms.items()}
         optimizer.apply(tape.gradient(logs["discriminator_loss"], weights), weights)
         return logs
+
+    def update_generator(
+        self, loss_of: Callable[[tf.Tensor], tf.Tensor], condition: Condition, keys: Keys
+    ) -> tf.Tensor:
+        """One step down the mean of `loss_of` on examples that `keys` draw under `condition`."""
+        weights = self.generator.trainable_weights
+        with _watching(weights) as tape:
+            loss = replicas.per_replica_mean(loss_of(self.generate(condition, keys)))
+        self.optimizer.apply(tape.gradient(loss, weights), weights)
+        self.update_average()
+        return loss
 
     def discriminate(self, x: tf.Tensor, condition: Condition = None, keys: Keys | None = None) -> Logits:
         """Each discriminator's logits for `x` under `condition`. With `keys` they run as in training."""
@@ -153,7 +164,7 @@ class Adversarial(Building):
         return [*super().training_state(), *self.discriminator_optimizer.variables]
 
 
-def watching(weights: Sequence[keras.Variable]) -> tf.GradientTape:
+def _watching(weights: Sequence[keras.Variable]) -> tf.GradientTape:
     """A tape that watches one player's `weights`, so that no gradient is computed for the other's."""
     tape = tf.GradientTape(watch_accessed_variables=False)
     with tape:

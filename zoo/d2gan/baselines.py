@@ -1,12 +1,13 @@
 """The GANs that the paper compares itself with, on the same networks."""
 
+from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from zoo.core import replicas
-from zoo.d2gan.adversarial import Adversarial, watching
+from zoo.d2gan.adversarial import Adversarial
 from zoo.d2gan.players import Condition, Logits, given
 from zoo.keyed import Keys
 
@@ -26,16 +27,10 @@ class GAN(Adversarial):
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Updates the discriminator on the batch `data`, and then the generator on fresh noise."""
         real, condition, keys = self.start_step(data)
-        weights = self.generator.trainable_weights
         fake = self.generate(condition, keys.fold("first noise"))
         logs = self.update_discriminators(real, fake, condition, self.discriminator_optimizer, keys)
-        with watching(weights) as tape:
-            fake = self.generate(condition, keys.fold("second noise"))
-            loss = replicas.per_replica_mean(
-                self.generator_loss(fake, real, condition, keys.fold("generator"))
-            )
-        self.optimizer.apply(tape.gradient(loss, weights), weights)
-        self.update_average()
+        loss_of = partial(self.generator_loss, real=real, condition=condition, keys=keys.fold("generator"))
+        loss = self.update_generator(loss_of, condition, keys.fold("second noise"))
         return self.end_step(real, **logs, generator_loss=loss)
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from zoo.core import replicas
-from zoo.d2gan.adversarial import Adversarial, watching
+from zoo.d2gan.adversarial import Adversarial
 from zoo.d2gan.players import Logits
 
 # Below this, log softplus(x) equals x in float32, and softplus itself goes on to underflow.
@@ -51,21 +51,15 @@ class D2GAN(Adversarial):
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         """The discriminators ascend J on the batch `data`. Then the generator descends it, on fresh noise."""
         real, condition, keys = self.start_step(data)
-        weights = self.generator.trainable_weights
-
         fake = self.generate(condition, keys.fold("first noise"))
         logs = self.update_discriminators(real, fake, condition, self.discriminator_optimizer, keys)
 
-        with watching(weights) as tape:
-            fake = self.generate(condition, keys.fold("second noise"))
+        def generator_loss(fake: tf.Tensor) -> tf.Tensor:
             logits = self.discriminate(fake, condition, keys.fold("generator"))
-            generator_loss = (
-                self.paper_loss if self.settings.generator_loss == "paper" else self.normalized_loss
-            )
-            loss = replicas.per_replica_mean(generator_loss(logits))
-        self.optimizer.apply(tape.gradient(loss, weights), weights)
+            as_in_the_paper = self.settings.generator_loss == "paper"
+            return self.paper_loss(logits) if as_in_the_paper else self.normalized_loss(logits)
 
-        self.update_average()
+        loss = self.update_generator(generator_loss, condition, keys.fold("second noise"))
         return self.end_step(real, **logs, generator_loss=loss)
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:
