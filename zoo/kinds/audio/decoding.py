@@ -27,8 +27,7 @@ ENDINGS = frozenset(
 _CONTAINERS = "wav,w64,flac,ogg,mp3,aiff,mov,aac,caf,au,amr,asf,matroska,nistsphere,ircam,voc"
 # libsndfile gives this length to a stream that states none.
 _UNKNOWN_LENGTH = 2**63 - 1
-# Any MP3 clip fits in one block, which matters since libsndfile seeks inexactly between blocks.
-_VALUES_PER_BLOCK = 12_000_000
+_VALUES_PER_BLOCK = 1 << 18
 TAGS = (b"LIST", b"id3 ")
 
 Block = tuple[np.ndarray, int]
@@ -100,8 +99,16 @@ def check_clip_size(name: str, samples: int, rate: int) -> None:
         )
     if samples > MAX_SECONDS * rate:
         raise InputError(
-            f"{name} is too long: the limit is {MAX_SECONDS} s. Cut it into clips of one word each."
+            f"{name} is too long: the limit is {MAX_SECONDS} s. Cut it into clips of one word each, "
+            "or find the words in it with zoo spot."
         )
+
+
+class _ForwardOnly(soundfile.SoundFile):
+    """soundfile seeks after each read of a seekable file, and libsndfile seeks inexactly in an MP3."""
+
+    def seekable(self) -> bool:
+        return False
 
 
 def _decoded(file: BinaryIO) -> Iterator[Block]:
@@ -112,10 +119,13 @@ def _decoded(file: BinaryIO) -> Iterator[Block]:
     """
     sound = None
     with suppress(soundfile.SoundFileError):
-        sound = soundfile.SoundFile(os.dup(file.fileno()))
+        sound = _ForwardOnly(os.dup(file.fileno()))
     with nullcontext() if sound is None else sound:
         if sound is not None and 0 < sound.frames < _UNKNOWN_LENGTH:
-            while len(values := sound.read(_VALUES_PER_BLOCK // sound.channels, "float32", always_2d=True)):
+            # Asking for more than there is would run into the tags after a FLAC's samples.
+            left, most = sound.frames, _VALUES_PER_BLOCK // sound.channels
+            while left and len(values := sound.read(min(left, most), "float32", always_2d=True)):
+                left -= len(values)
                 yield values, sound.samplerate
             return
     file.seek(0)

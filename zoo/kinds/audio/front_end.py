@@ -9,6 +9,8 @@ WINDOW_SECONDS = 0.048
 HOP_SECONDS = 0.016
 BANDS = 20
 PAPER_FRAMES = 45
+# The first frame starts this many hops before the sound.
+LEADING_HOPS = 2
 NATIVE_RATE = 16_000
 LOWEST_HERTZ = 60.0
 # Power below this share of the loudest cell is mostly the room, the codec or the bit depth.
@@ -27,10 +29,19 @@ def mel_power(waveform: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
 
     The sound is taken to have silence on both sides, so trailing zeros change nothing.
     """
+    window, hop = frame_sizes(rate)
+    channels = tf.pad(tf.transpose(waveform, [0, 2, 1]), [[0, 0], [0, 0], [LEADING_HOPS * hop, window]])
+    return whole_frames_power(channels, window, hop)
+
+
+def frame_sizes(rate: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """How many samples a frame holds at `rate` hertz, and how many lie between two frames' starts."""
     rate = tf.cast(rate, tf.float32)
-    window = tf.cast(tf.round(WINDOW_SECONDS * rate), tf.int32)
-    hop = tf.cast(tf.round(HOP_SECONDS * rate), tf.int32)
-    channels = tf.pad(tf.transpose(waveform, [0, 2, 1]), [[0, 0], [0, 0], [2 * hop, window]])
+    return tf.cast(tf.round(WINDOW_SECONDS * rate), tf.int32), tf.cast(tf.round(HOP_SECONDS * rate), tf.int32)
+
+
+def whole_frames_power(channels: tf.Tensor, window: tf.Tensor, hop: tf.Tensor) -> tf.Tensor:
+    """`mel_power` of the frames of `window` samples, `hop` apart, in `channels` [B, channels, samples]."""
     frames = tf.signal.frame(channels, window, hop) * tf.signal.hann_window(window)
     spectrum = tf.signal.rfft(frames, [window])[..., :_BINS]
     # Powers are averaged, not samples: channels in opposite phase would cancel.
