@@ -19,6 +19,11 @@ def weights_frozen() -> Iterator[None]:
         _FROZEN.reset(token)
 
 
+def is_frozen() -> bool:
+    """Whether such a graph is being traced."""
+    return _FROZEN.get()
+
+
 def once_if_frozen() -> AbstractContextManager:
     """In such a graph, the block runs now and its results become constants."""
-    return tf.init_scope() if _FROZEN.get() else nullcontext()
+    return tf.init_scope() if is_frozen() else nullcontext()

@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.core.errors import InputError
-from zoo.core.frozen import once_if_frozen
+from zoo.core.frozen import is_frozen, once_if_frozen
 from zoo.core.products import matmul
 from zoo.core.settings import choice
 from zoo.keyed import Keys
 from zoo.pbn import activations, manifold, priors, saddle
-from zoo.pbn.gaussian import GaussianImage, gram_of
+from zoo.pbn.gaussian import GaussianImage, GaussianResidual, gram_of
 from zoo.pbn.references import REFERENCES, REFERENCES_FOR
 
 
@@ -40,7 +40,10 @@ class SaddlePoint(keras.layers.Layer):
 
 
 class Terms(NamedTuple):
-    """What a layer that maps x to z = W'x gives to the paper's equation 1, for each row."""
+    """What a layer that maps x to z = W'x gives to the paper's equation 1, for each row.
+
+    Only log p0(x) − log p0(z) counts there, so a frozen layer may take log p0(z) off both.
+    """
 
     output: tf.Tensor
     log_p0_x: tf.Tensor
@@ -85,9 +88,13 @@ class Projection(keras.layers.Layer):
         """The covariance of z under a Gaussian reference, for the matrix `w`."""
         return gram_of(self.reference.transform_weights(w))
 
+    def project(self, x: tf.Tensor) -> tf.Tensor:
+        """z = W'x [B, M], for the batch `x`."""
+        return matmul(tf.reshape(x, [-1, self.inputs_size]), self.matrix())
+
     def pre_activation(self, x: tf.Tensor) -> tf.Tensor:
         """W'x + b for the batch `x`."""
-        return self._add_bias(matmul(tf.reshape(x, [-1, self.inputs_size]), self.matrix()))
+        return self._add_bias(self.project(x))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.in_shape = tuple(input_shape[1:])
@@ -111,16 +118,28 @@ class Projection(keras.layers.Layer):
 
     def terms(self, x: tf.Tensor) -> Terms:
         """The layer's output for the batch `x`, and its three terms of the log-likelihood."""
-        flat, w = tf.reshape(x, [-1, self.inputs_size]), self.matrix()
+        flat = tf.reshape(x, [-1, self.inputs_size])
         valid = self.prior.contains(flat)
         # A row out of range goes on as a harmless one, or its NaN would reach every gradient.
         flat = tf.where(valid[:, None], flat, 0.5)
-        z, u = matmul(flat, w), self.reference.to_standard(flat)
+        z = self.project(flat)
         output, log_slope = self.activation.forward(self._add_bias(z))
-        log_prob_z, converged = self._log_density(w, z, u)
-        log_prob_x = tf.reduce_sum(self.prior.log_prob(u), axis=1) - self.reference.log_det()
         log_jacobian = tf.reduce_sum(tf.reshape(log_slope, [-1, self.outputs_size]), axis=1)
-        return Terms(output, log_prob_x, log_prob_z, log_jacobian, valid & converged)
+        if is_frozen() and self._residual_is_cheaper():
+            with once_if_frozen():
+                residual = GaussianResidual(self.matrix(), self.reference)
+            log_ratio, converged = residual.log_ratio(flat)
+            return Terms(output, log_ratio, tf.zeros_like(log_ratio), log_jacobian, valid & converged)
+        u = self.reference.to_standard(flat)
+        log_p0_x = tf.reduce_sum(self.prior.log_prob(u), axis=1) - self.reference.log_det()
+        log_p0_z, converged = self._log_density(self.matrix(), z, u)
+        return Terms(output, log_p0_x, log_p0_z, log_jacobian, valid & converged)
+
+    def _residual_is_cheaper(self) -> bool:
+        """It always is under a full covariance. Under a diagonal one, a wide input would make it huge."""
+        usual = self.reference.count_params() + self.outputs_size**2
+        residual = (self.inputs_size - self.outputs_size) * self.inputs_size
+        return self.prior is priors.GAUSSIAN and residual < usual
 
     def _log_density(self, w: tf.Tensor, z: tf.Tensor, u: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if self.prior is not priors.GAUSSIAN:
@@ -246,6 +265,19 @@ class Conv(Projection):
     def kernel_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*self.kernel_size, math.prod(input_shape[len(self.kernel_size) :]), self.filters)
 
+    def project(self, x: tf.Tensor) -> tf.Tensor:
+        """Patches times the kernel. A convolution op would be rounded by TF32."""
+        patch = 1
+        for axis, (size, stride) in enumerate(zip(self.kernel_size, self.strides, strict=True)):
+            rest = math.prod(self.in_shape[axis + 1 :])
+            x = _windows(x, self.in_shape[axis], rest, size, stride)
+            if patch > 1:
+                # The new positions go in front of what the earlier axes have put in the patch.
+                x = tf.transpose(tf.reshape(x, [-1, patch, self.out_shape[axis], size * rest]), [0, 2, 1, 3])
+            patch *= size
+        kernel = tf.reshape(self.kernel, [-1, self.filters])
+        return tf.reshape(matmul(tf.reshape(x, [-1, kernel.shape[0]]), kernel), [-1, self.outputs_size])
+
     def matrix(self) -> tf.Tensor:
         """The columns for a position are the filters, padded with zeros to stand there."""
         with once_if_frozen():
@@ -277,3 +309,22 @@ class Conv(Projection):
             "kernel_size": list(self.kernel_size),
             "strides": list(self.strides),
         }
+
+
+def _windows(x: tf.Tensor, length: int, width: int, size: int, stride: int) -> tf.Tensor:
+    """[..., length, width] -> [-1, positions, size · width], the windows of `size` at every `stride`.
+
+    In blocks of one stride, a few plain slices hold them all, whose gradient is cheaper than a gather's.
+    """
+    positions, starts = (length - size) // stride + 1, range(0, size, stride)
+    blocks = positions + len(starts) - 1
+    x, missing = tf.reshape(x, [-1, length * width]), (blocks * stride - length) * width
+    if missing > 0:
+        x = tf.pad(x, [[0, 0], [0, missing]])
+    elif missing < 0:
+        x = tf.slice(x, [0, 0], [-1, blocks * stride * width])
+    x = tf.reshape(x, [-1, blocks, stride * width])
+    parts = [
+        tf.slice(x, [0, at // stride, 0], [-1, positions, min(stride, size - at) * width]) for at in starts
+    ]
+    return tf.concat(parts, axis=2)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from zoo.core.errors import InputError
+from zoo.core.frozen import weights_frozen
 from zoo.keyed import Keys
 from zoo.pbn import Conv, Dense, activations, manifold, priors
 from zoo.pbn.references import Fitted
@@ -35,6 +36,8 @@ def test_activations_invert_and_know_their_slope(name, a):
         ((45, 20, 1), (21, 16), (6, 4), keras.layers.Conv2D),
         ((9, 8, 3), (3, 2), (2, 3), keras.layers.Conv2D),
         ((13, 6), (3,), (2,), keras.layers.Conv1D),
+        ((16, 6), (2,), (5,), keras.layers.Conv1D),
+        ((6, 5, 7, 2), (3, 1, 4), (2, 2, 1), keras.layers.Conv3D),
     ],
 )
 def test_a_convolution_equals_keras(shape, kernel, strides, keras_layer):
@@ -45,6 +48,7 @@ def test_a_convolution_equals_keras(shape, kernel, strides, keras_layer):
     ours.set_weights(theirs.get_weights())
     np.testing.assert_allclose(ours(x), expected, atol=1e-5)
     w = ours.matrix().numpy()
+    np.testing.assert_allclose(ours.project(x), x.reshape(2, -1) @ w, atol=1e-5)
     np.testing.assert_allclose(ours.gram(ours.matrix()), w.T @ w, atol=1e-5)
 
 
@@ -65,6 +69,30 @@ def test_a_gaussian_layer_equals_the_closed_form(reference):
     np.testing.assert_allclose(layer(x, likelihood=True)[1], of_x - of_z, 1e-9)
     conditional_mean = mean + (x - mean) @ w @ np.linalg.solve(w.T @ covariance @ w, w.T @ covariance)
     np.testing.assert_allclose(layer.backward(layer(x))[0], conditional_mean, 1e-9)
+
+
+@pytest.mark.parametrize("rank", [5, 4])
+@pytest.mark.parametrize("reference", ["standard", "scaled", "fitted"])
+def test_a_frozen_gaussian_layer_has_the_same_term_and_gradient_from_products_alone(reference, rank):
+    layer, x = Dense(5, reference=reference, dtype="float64"), tf.constant(RNG.normal(size=(4, 7)))
+    layer.build((None, 7))
+    layer.kernel.assign(RNG.normal(size=(7, rank)) @ RNG.normal(size=(rank, 5)))
+    layer.reference.adapt(3 + RNG.normal(size=(50, 7)) @ RNG.normal(size=(7, 7)), np.arange(50) % 5 == 0)
+
+    def term_and_gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            _, term, converged = layer(x, likelihood=True)
+        return term, tape.gradient(term, x), converged
+
+    with weights_frozen():
+        frozen = tf.function(term_and_gradient).get_concrete_function(x)
+    assert not {"MatrixTriangularSolve", "Cholesky"} & {op.type for op in frozen.graph.get_operations()}
+    *found, converged = frozen(x)
+    assert list(converged) == [rank == 5] * 4
+    if rank == 5:
+        for ours, usual in zip(found, term_and_gradient(x), strict=False):
+            np.testing.assert_allclose(ours, usual, 1e-7)
 
 
 def test_a_layer_that_does_not_shrink_is_named():
