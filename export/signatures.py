@@ -58,7 +58,7 @@ def _of_recognizer(model: Recognizer) -> dict[str, Signature]:
         return lambda batch: answer(tf.cast(prepare(batch), tf.float32))
 
     default = Signature(preprocessor.in_data_units, "inputs", preprocessor.random_examples(keys))
-    inputs = {"serving_default": default, **preprocessor.raw_signatures(keys)}
+    inputs = {"serving_default": default, **model.reader.raw_signatures(keys)}
     return {name: each._replace(function=after(each.function)) for name, each in inputs.items()}
 
 

@@ -13,6 +13,7 @@ from zoo.d2gan import OBJECTIVES, Adversarial, evaluation, presets
 from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.kinds.metric import Reference
+from zoo.model import Model
 
 
 class GANTrainer(Trainer[presets.GANPreset]):
@@ -44,7 +45,7 @@ class GANTrainer(Trainer[presets.GANPreset]):
     def sized(self, preset: presets.GANPreset, dataset: Dataset) -> presets.GANPreset:
         return preset.for_examples(len(dataset.train), preset.batch_size)
 
-    def build(self, preset: presets.GANPreset, dataset: Dataset) -> Adversarial:
+    def build(self, preset: presets.GANPreset, dataset: Dataset, start: Model | None) -> Adversarial:
         metric = evaluation.suited_metric(preset.metric, dataset.preprocessor, self._reference(dataset))
         return OBJECTIVES[self.name].from_settings(
             preset.override(metric=metric), dataset.preprocessor, dataset.classes

@@ -60,9 +60,12 @@ class Trainer(Generic[Preset]):
         """`preset`, with the budget that suits `dataset`."""
         return preset
 
-    def build(self, preset: Preset, dataset: Dataset) -> Model:
-        """An untrained model of `preset` for `dataset`."""
+    def build(self, preset: Preset, dataset: Dataset, start: Model | None) -> Model:
+        """An untrained model of `preset` for `dataset`, which will take its weights from `start`."""
         raise NotImplementedError
+
+    def equip(self, model: Any) -> None:
+        """Gives `model` what it trains with beside its data, and does not save."""
 
     def monitors(self, dataset: Dataset) -> tuple[Validate, Callable[[Any], np.ndarray]]:
         """The job's `validate` and `picture`, on `dataset`."""
@@ -87,7 +90,8 @@ class Trainer(Generic[Preset]):
             and preset.sized_by_data
             and type(start.preprocessor) is type(preset.preprocessor())
         )
-        preprocessor = start.preprocessor if start and inherits else preset.preprocessor()
+        preprocessor = preset.preprocessor()
+        preprocessor = preprocessor.sized_like(start.preprocessor) if start and inherits else preprocessor
         earlier = start and provenance.seen_by(self.values.init_from, start.preprocessor)
         record = folder.read_record() if folder.has_results() else None
         dataset = spec.load(preprocessor, preset.sized_by_data and not inherits, record, earlier)
@@ -97,9 +101,10 @@ class Trainer(Generic[Preset]):
         config = self._config(settings, spec, dataset)
         folder.require_same_run(config)
         keras.utils.set_random_seed(preset.seed)
-        model = self.build(preset, dataset)
+        model = self.build(preset, dataset, start)
         if start:
             model.init_from(start)
+        self.equip(model)
         model.adapt(dataset.train)
         model.compile()
         return Job(model, _run_defaults(settings), dataset, config, *self.monitors(dataset))
@@ -125,13 +130,17 @@ class Trainer(Generic[Preset]):
         model.settings = model.settings.override(steps=settings["steps"])
         if (step := int(model.step.numpy())) > model.settings.total_steps:
             raise InputError(f"{folder.path} is at step {step} already, past what `steps` asks for.")
+        self.equip(model)
         model.compile()
         model.load_weights(folder.checkpoint_file(step))
         return Job(model, _run_defaults(settings), dataset, config, *self.monitors(dataset))
 
     def _given(self) -> Config:
         given = options.present(self.values)
-        return given | {name: absolute(given[name]) for name in ("data", "validation_data") if name in given}
+        given |= {name: absolute(given[name]) for name in ("data", "validation_data") if name in given}
+        return given | {
+            name: [*map(absolute, given[name])] for name in ("negatives", "noise") if name in given
+        }
 
     def _config(self, settings: Config, spec: DataSpec, dataset: Dataset) -> Config:
         return {

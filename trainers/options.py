@@ -101,6 +101,8 @@ def define_recognizer_training(define: Definer, presets: Sequence[str]) -> None:
     define.boolean(
         "balance", None, "Every class counts alike, however few its examples. --nobalance turns it off."
     )
+    define.list("negatives", [], "Folders of other words and running talk, which the model learns to ignore.")
+    define.list("noise", [], "Folders of noise, which is mixed into the training clips.")
     define.list("classes", [], "The classes to learn, such as no,go. Without it, all.")
     define.parsed(_Widths(), "widths", "The kernels or units of each hidden layer, such as 24,32,64.")
     define.float(

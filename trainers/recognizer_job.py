@@ -12,6 +12,7 @@ from trainers.job import Trainer, Validate, data_spec
 from trainers.run_folder import Config
 from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
+from zoo.model import Model
 from zoo.recognition import evaluation
 from zoo.recognition.presets import RecognizerPreset
 from zoo.recognition.recognizer import Recognizer
@@ -30,13 +31,18 @@ class RecognizerTrainer(Trainer[RecognizerPreset]):
         overrides = options.preset_overrides(
             self.values, "balance", "widths", "clip_seconds", "pretrain_steps", "c"
         )
-        return self.find(self.values.preset, self.values.recipe, **overrides)
+        spots = self.values.negatives and (self.values.preset, self.values.recipe) == ("speech", "tuned")
+        return self.find(self.values.preset, "spotter" if spots else self.values.recipe, **overrides)
 
     def source(self, settings: Config) -> DataSpec:
         return data_spec(self.values, data=self.values.data or settings["data"], labelled=True)
 
-    def build(self, preset: RecognizerPreset, dataset: Dataset) -> Recognizer:
-        return self.model_class(**preset.arguments(dataset.classes, dataset.preprocessor))
+    def build(self, preset: RecognizerPreset, dataset: Dataset, start: Model | None) -> Recognizer:
+        return self.model_class(**preset.arguments(dataset.classes, dataset.preprocessor, start))
+
+    def equip(self, model: Recognizer) -> None:
+        if self.values.negatives or self.values.noise:
+            model.train_against(self.values.negatives, self.values.noise, self.values.skip_bad_files)
 
     def monitors(self, dataset: Dataset) -> tuple[Validate, Callable[[Any], np.ndarray]]:
         held_out = dataset.validation

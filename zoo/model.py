@@ -77,6 +77,7 @@ class Model(Fitting):
     def training_copy(self, precision: str = "float32") -> Self:
         """A compiled copy in the current strategy's scope, whose networks compute in `precision`."""
         copy = self.from_config(keras.saving.serialize_keras_object(self)["config"])
+        copy.preprocessor.augmenter = self.preprocessor.augmenter
         layers = copy.mixed_precision_layers()
         for layer in layers:  # The list grows by each network's own layers.
             layer.dtype_policy = precision

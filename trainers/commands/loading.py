@@ -30,7 +30,7 @@ def usable_inputs(
     paths: list[str], model: Recognizer, failures: list[str]
 ) -> Iterator[tuple[list[str], np.ndarray]]:
     """Batches of names and inputs. A bad file is reported, added to `failures` and passed over."""
-    for batch in read_inputs(paths, model.preprocessor):
+    for batch in read_inputs(paths, model.reader):
         if batch.names:
             yield batch.names, batch.x
         for error in batch.errors:

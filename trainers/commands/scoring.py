@@ -78,8 +78,8 @@ class Scoring:
 
         def by(spec: DataSpec) -> tuple[Examples, str, int]:
             if not self.values.held_out:
-                return spec.unseen(model.preprocessor, self._seen, spec.data == self.source.get("data"))
-            dataset = spec.load(model.preprocessor, earlier=self._seen)
+                return spec.unseen(model.reader, self._seen, spec.data == self.source.get("data"))
+            dataset = spec.load(model.reader, earlier=self._seen)
             return dataset.test, dataset.speakers(), dataset.copies
 
         if not spec.speaker_pattern and (pattern := self.source.get("speaker_pattern")):

@@ -1,7 +1,7 @@
 """The ordinary classifiers' networks and settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -74,6 +74,7 @@ _MNIST = ClassifierPreset(
 """`zoo train classifier --preset=mnist` misreads about 0.3% of MNIST's test digits."""
 _SPEECH = ClassifierPreset(
     kind="audio",
+    robust=True,
     data=SPEECH_COMMANDS,
     kernel_sizes=(5, 5),
     global_pooling=True,
@@ -86,6 +87,8 @@ _SPEECH = ClassifierPreset(
     learning_rate=3e-3,
 )
 """`zoo train classifier --preset=speech --data=clips` has about 4.5% error on six words by new speakers."""
+_SPOTTER = replace(_SPEECH, pause_seconds=0.4, global_pooling=False, steps=12_000)
+"""With `--negatives`, it hears the pauses around a word, and where in its window the word lies."""
 _PAPER_SPEECH = PaperDNNPreset(
     kind="audio",
     data=_SPEECH.data,
@@ -96,7 +99,10 @@ _PAPER_SPEECH = PaperDNNPreset(
     steps=6000,
 )
 """With `--recipe=paper`, expect about 8%."""
-PRESETS = {"mnist": {"tuned": _MNIST}, "speech": {"tuned": _SPEECH, "paper": _PAPER_SPEECH}}
+PRESETS = {
+    "mnist": {"tuned": _MNIST},
+    "speech": {"tuned": _SPEECH, "spotter": _SPOTTER, "paper": _PAPER_SPEECH},
+}
 
 
 def find(name: str, recipe: str = "tuned", **overrides: Any) -> ClassifierPreset:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import keras
 import numpy as np
@@ -38,6 +38,15 @@ class Signature(NamedTuple):
         return {self.input_name: self.example, **self.more_inputs}
 
 
+class Guide(Protocol):
+    """A recogniser, as a preprocessor sees it."""
+
+    weights: list[keras.Variable]
+
+    def evidence(self, x: tf.Tensor) -> tf.Tensor:
+        """Each class's log-odds against all else, for the examples `x`."""
+
+
 class Preprocessor(keras.layers.Layer):
     """A kind of data, as a layer that is saved with its model.
 
@@ -57,7 +66,7 @@ class Preprocessor(keras.layers.Layer):
     """The lowest and highest value, where there are any. A GAN's networks see them as −1 and 1."""
     natural_scale: ClassVar[tuple[float, float]] = (0.0, 1.0)
     """An offset and a scale that suit all data of this kind."""
-    augmenter: ClassVar[Augmenter] = Augmenter()
+    augmenter: Augmenter = Augmenter()
     generator_metrics: ClassVar[Mapping[str, Metric]] = {}
     """What can judge generated examples, by name. The first suits any data of this kind."""
     usual_samples: ClassVar[int] = 100
@@ -91,6 +100,18 @@ class Preprocessor(keras.layers.Layer):
     def sized_for(self, originals: Iterable[Decoded]) -> "Preprocessor":
         """A preprocessor like this one, with the sizes that suit a source's `originals`."""
         return self
+
+    def sized_like(self, other: "Preprocessor") -> "Preprocessor":
+        """A preprocessor like this one, with the sizes of an `other` of the same kind."""
+        return other
+
+    def guided_by(self, model: Guide) -> "Preprocessor":
+        """This preprocessor, with `model` to choose where an input holds several possible examples."""
+        return self
+
+    def train_against(self, negatives: Iterable[str], noise: Iterable[str], skip_bad_files: bool) -> None:
+        """Has the augmenter use the files `negatives` and `noise`, or those that `skip_bad_files` leaves."""
+        raise InputError(f"`negatives` and `noise` are for sound, and this model takes {self.noun}.")
 
     def array_reader(
         self, shape: tuple[int, ...], pieces: Iterable[np.ndarray], name: str
@@ -149,6 +170,10 @@ class Preprocessor(keras.layers.Layer):
 
     def raw_signatures(self, keys: Keys) -> dict[str, Signature]:
         """What takes a raw request to examples, by signature name. A row without an example is NaN."""
+        return {}
+
+    def device_signatures(self, keys: Keys) -> dict[str, Signature]:
+        """The same for a small device, where shapes are fixed and only LiteRT's built-in ops run."""
         return {}
 
     def served_outputs(self, sample: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -19,6 +19,8 @@ class DataOptions:
     Args:
         kind: "audio", "images", "table" or "vectors".
         clip_seconds: How much sound the model hears.
+        pause_seconds: How much more it hears than the clips need, to tell a command by its pauses.
+        robust: Whether sound gets the treatment for real recordings: see `LogMel`.
         image_size: The side that images are cropped and resized to.
         channels: 1 for grey images, and 3 for colour.
         label_column: The column of a table that holds each row's class.
@@ -28,6 +30,8 @@ class DataOptions:
 
     kind: str = "vectors"
     clip_seconds: float | None = None
+    pause_seconds: float = 0.0
+    robust: bool = False
     image_size: int = 28
     channels: int | None = 1
     label_column: str | None = None
@@ -47,7 +51,7 @@ class DataOptions:
             case "table":
                 return Table(self.label_column, self.categorical, self.ignore)
             case "audio":
-                return LogMel.hearing(self.clip_seconds)
+                return LogMel.hearing(self.clip_seconds, self.pause_seconds, self.robust)
             case "images":
                 return Pixels(self.image_size, self.image_size, self.channels or 3)
         return Vectors(example_shape or ())

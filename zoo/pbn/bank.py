@@ -84,6 +84,12 @@ class Bank(GenerativeRecognizer):
         logits = self.mixed_logits(members, outside, self.mixing)
         return members._replace(logits=logits, evidence=evidence)
 
+    def evidence(self, x: tf.Tensor) -> tf.Tensor:
+        own = tf.concat([member.evidence(x) for member in self.members], axis=1)
+        if self.classifier is None:
+            return own
+        return (own + tf.gather(self.classifier.evidence(x), self._order(), axis=1)) / 2
+
     def finalize(self, validation: Examples) -> None:
         (members, outside), labels = self.scored(validation, self.parts)
         terms = _balanced_terms(members).numpy().astype(np.float64)

@@ -23,11 +23,12 @@ from zoo.pbn.layers import Projection
 from zoo.pbn.output_prior import OutputPrior
 from zoo.pbn.presets import PBNSettings
 from zoo.pbn.references import Fitted
+from zoo.recognition import background
 from zoo.recognition.calibration import Scores
 
 _ADAPT_ROWS = 20_000
-# Pretraining does not use the references, so it need not follow them as closely.
-_PRETRAINING_TRACKS_EVERY = 8
+# Pretraining does not use the references, so it follows them loosely, and only in its last steps.
+_PRETRAINING_TRACKS_EVERY, _PRETRAINING_TRACKS_LAST = 8, 6000
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -183,7 +184,7 @@ class PBN(GenerativeRecognizer):
         pretraining = self.step < self.settings.pretrain_steps
         descent, logs = tf.cond(pretraining, partial(gradients, False), partial(gradients, True))
         self.optimizer.apply(descent, self.trainable_weights)
-        self._track_references(natural, ~pretraining | (self.step % _PRETRAINING_TRACKS_EVERY == 0))
+        self._track_references(natural)
         return self.end_step(x, **logs) | figures
 
     def class_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -202,7 +203,10 @@ class PBN(GenerativeRecognizer):
             x = self.preprocessor.augmenter.jitter(x, keys)
         return self.preprocessor.augmenter.dither(x, keys)
 
-    def _track_references(self, x: tf.Tensor, now: tf.Tensor) -> None:
+    def _track_references(self, x: tf.Tensor) -> None:
+        left = self.settings.pretrain_steps - self.step
+        loosely = (left <= _PRETRAINING_TRACKS_LAST) & (self.step % _PRETRAINING_TRACKS_EVERY == 0)
+        now = (left <= 0) | loosely
         tracked = [
             (depth, projection)
             for depth, projection in enumerate(self.projections)
@@ -235,6 +239,7 @@ class PBN(GenerativeRecognizer):
         scores, labels = self.scored(validation, self.scores)
         self.calibration.adapt(scores, labels)
         self.output_prior.adapt(scores.logits.numpy(), labels)
+        background.calibrate(self, validation)
 
     def validation_score(self, figures: Mapping[str, float]) -> float:
         class_term = self.settings.class_loss_weight * super().validation_score(figures)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from zoo.core.errors import InputError
 from zoo.core.settings import find_preset
+from zoo.model import Model
 from zoo.pbn import activations
 from zoo.pbn.layers import Conv, Dense, Projection
 from zoo.pbn.references import REFERENCES_FOR
@@ -73,6 +74,19 @@ class PBNPreset(PBNSettings, RecognizerPreset):
         layers = self._projections(classes, shape)
         return {"projections": layers, "example_shape": shape, "standardize": self.standardize}
 
+    def network_like(self, source: Model, classes: int) -> dict[str, Any]:
+        source = getattr(source, "members", [source])[0]
+        if not isinstance(source.settings, PBNSettings):
+            return {}
+        *hidden, top = (layer.get_config() for layer in source.projections)
+        configs = zip(source.projections, [*hidden, top | {"units": classes}], strict=True)
+        return {
+            "projections": [layer.from_config(config) for layer, config in configs],
+            "example_shape": source.example_shape,
+            "standardize": source.standardize.mode,
+            "input_activation": source.settings.input_activation,
+        }
+
     def _projections(self, classes: int, example_shape: Sequence[int]) -> list[Projection]:
         widths = self.widths or self._sized_widths(classes, math.prod(example_shape))
         prior = self.input_prior
@@ -116,6 +130,7 @@ def _for_length(
 
 _SPEECH = PBNPreset(
     kind="audio",
+    robust=True,
     data=SPEECH_COMMANDS,
     batch_size=128,
     standardize="natural",
@@ -134,6 +149,26 @@ _SPEECH = PBNPreset(
 )
 """`zoo train pbn --preset=speech --data=clips` takes about two minutes on two cores. From 700 clips a
 word, it tells "no" from "go" for about 95% of new speakers' clips."""
+_SPOTTER = PBNPreset(
+    kind="audio",
+    robust=True,
+    pause_seconds=0.4,
+    usual_length=70,
+    data=SPEECH_COMMANDS,
+    batch_size=128,
+    standardize="natural",
+    input_activation="knee",
+    default_widths=(36, 56, 80, 96, 64),
+    convolutions=(((5,), (2,)), ((5,), (2,)), ((5,), (2,)), ((3,), (1,))),
+    augment=True,
+    one_against_all=True,
+    pretrain_steps=20_000,
+    steps=300,
+    learning_rate=3e-4,
+    class_loss_per_c=5.0,
+    random_layers=(2, 3),
+)
+"""`zoo train pbn --preset=speech --data=clips --negatives=talk` hears the pauses around a word too."""
 _PAPER_SPEECH = PBNPreset(
     clip_seconds=0.72,
     kind="audio",
@@ -189,7 +224,7 @@ _VECTORS = PBNPreset(
 )
 """`zoo train pbn --preset=vectors --data=rows.npz` sizes two dense layers for the columns and classes."""
 PRESETS = {
-    "speech": {"tuned": _SPEECH, "paper": _PAPER_SPEECH},
+    "speech": {"tuned": _SPEECH, "spotter": _SPOTTER, "paper": _PAPER_SPEECH},
     "mnist": {"tuned": _MNIST},
     "vectors": {"tuned": _VECTORS},
 }

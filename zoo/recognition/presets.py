@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from zoo.core.errors import InputError
 from zoo.core.settings import RunDefaults
 from zoo.kinds import DataOptions, Preprocessor
+from zoo.model import Model
 from zoo.recognition.recognizer import RecognizerSettings
 
 SPEECH_COMMANDS = "tfds:speech_commands_all_words"
@@ -23,12 +24,19 @@ class RecognizerPreset(RecognizerSettings, RunDefaults, DataOptions):
     """The kernels or units of each hidden layer. Without them, the network is sized from the data."""
     default_widths: Sequence[int] = ()
 
-    def arguments(self, classes: Sequence[str] | None, preprocessor: Preprocessor) -> dict[str, Any]:
-        """What the model's constructor takes, for these `classes` and the data of this `preprocessor`."""
+    def arguments(
+        self, classes: Sequence[str] | None, preprocessor: Preprocessor, like: Model | None = None
+    ) -> dict[str, Any]:
+        """What the model's constructor takes, for these `classes` and the data of this `preprocessor`.
+
+        Unless `widths` are given, the network has the hidden layers of the model that it is to be `like`.
+        """
         if not preprocessor.example_shape:
             raise InputError(f"The {self.preset} preset needs `example_shape`=(number of columns,).")
         classes = self.default_classes if classes is None else classes
-        network = self.network(len(classes), preprocessor.example_shape)
+        fits = like and not self.widths and like.preprocessor.example_shape == preprocessor.example_shape
+        network = self.network_like(like, len(classes)) if like and fits else {}
+        network = network or self.network(len(classes), preprocessor.example_shape)
         return {
             **self.settings_class.pick(asdict(self)),
             **network,
@@ -39,3 +47,7 @@ class RecognizerPreset(RecognizerSettings, RunDefaults, DataOptions):
     def network(self, classes: int, shape: Sequence[int]) -> dict[str, Any]:
         """The constructor's arguments that make a network from examples of `shape` to so many `classes`."""
         raise NotImplementedError
+
+    def network_like(self, source: Model, classes: int) -> dict[str, Any]:
+        """The same with the hidden layers of `source`, for so many `classes`, if they can serve."""
+        return {}

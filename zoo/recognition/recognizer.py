@@ -21,6 +21,7 @@ from zoo.fitting import ClassWeight
 from zoo.keyed import Keys
 from zoo.kinds import Preprocessor, Vectors
 from zoo.model import Model
+from zoo.recognition import background
 from zoo.recognition.calibration import Calibration, Scores
 
 # Stands in for a log-likelihood or score that could not be computed: JSON has no −∞.
@@ -42,6 +43,8 @@ class RecognizerSettings(Settings):
     """Every class counts alike in training and calibration, however many examples it has."""
     l2: float = 0.0
     """The weight of the penalty on the kernels' squares."""
+    spot_threshold: float | None = None
+    """The score that a word in a recording must reach, where it has been set on background sound."""
 
 
 class Recognizer(Model):
@@ -86,6 +89,19 @@ class Recognizer(Model):
     def adapt(self, train: Examples) -> None:
         self.calibration.count_classes(train.labels)
 
+    def train_against(
+        self, negatives: Sequence[str] = (), noise: Sequence[str] = (), skip_bad_files: bool = False
+    ) -> None:
+        """Has later training use background sound, which is not saved with the model.
+
+        Args:
+            negatives: Folders or files of other words and running talk, to be ignored. Some of the talk is
+                held out, and sets `spot_threshold`.
+            noise: Folders or files of noise, to be mixed in.
+            skip_bad_files: Whether to leave out what can't be read.
+        """
+        background.attach(self, negatives, noise, skip_bad_files)
+
     def input_scaling(self, mode: str) -> Standardize:
         """A built `Standardize` of that `mode`. "natural" is the scale of this kind of data."""
         layer = Standardize(mode, dtype=self.dtype)
@@ -101,6 +117,15 @@ class Recognizer(Model):
     def logits(self, x: tf.Tensor) -> tf.Tensor:
         """The uncalibrated logits [B, classes] of the examples `x`."""
         return self.scores(x).logits
+
+    def evidence(self, x: tf.Tensor) -> tf.Tensor:
+        """Each class's log-odds against all else [B, classes], for the examples `x`. It skips any density."""
+        return self.logits(x)
+
+    @property
+    def reader(self) -> Preprocessor:
+        """The preprocessor for inputs that the model is asked about. The model may guide its choices."""
+        return self.preprocessor.guided_by(self)
 
     def probabilities(self, x: tf.Tensor) -> tf.Tensor:
         """The calibrated probabilities [B, classes] of the examples `x`."""
@@ -120,7 +145,7 @@ class Recognizer(Model):
         Example:
             >>> zoo.load("pbn_no_go").answer("word.wav")["label"]
         """
-        batch = self.as_batch(self.preprocessor(x, rate=rate) if rate else x)
+        batch = self.as_batch(self.reader(x, rate=rate) if rate else x)
         with products.for_this_call():
             return in_chunks(self.graph(self.answer_batch), batch)
 
@@ -149,6 +174,7 @@ class Recognizer(Model):
     def finalize(self, validation: Examples) -> None:
         self.check_weights()
         self.calibration.adapt(*self.scored(validation, self.scores))
+        background.calibrate(self, validation)
 
     def scored(
         self, examples: Examples, method: Callable[[tf.Tensor], Results]
@@ -172,7 +198,7 @@ class Recognizer(Model):
         if not self.settings.augment:
             return x, labels
         if self.settings.one_against_all:
-            x, labels = self.preprocessor.augmenter.add_impostors(x, labels, keys)
+            return self.preprocessor.augmenter.among_impostors(x, labels, keys, self.evidence)
         return self.preprocessor.augmenter.distort(x, keys), labels
 
     def class_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -223,10 +249,10 @@ class Recognizer(Model):
         """The same for whatever `answer` takes. Gradients flow back to a tensor of examples."""
         if tf.is_tensor(x) and np.prod(x.shape[1:]) == np.prod(self.example_shape):  # type: ignore[union-attr]
             return self.shaped(self.preprocessor.in_data_units(x))
-        return self.shaped(self.preprocessor.examples(x))
+        return self.shaped(self.reader.examples(x))
 
     def call_inputs(self, x: ArrayLike) -> np.ndarray:
-        return self.preprocessor.examples(x)
+        return self.reader.examples(x)
 
     def convert(self, batch: Batch, class_weight: ClassWeight | None = None) -> Batch:
         """Labels may be class names, indices or one-hot rows.

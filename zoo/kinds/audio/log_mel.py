@@ -17,8 +17,10 @@ from zoo.core.errors import InputError
 from zoo.keyed import Keys
 from zoo.kinds.audio import decoding, front_end, serving
 from zoo.kinds.audio.augment import SpeechAugmenter
+from zoo.kinds.audio.background import Background, read_all
 from zoo.kinds.audio.front_end import BANDS, FLOOR, NATIVE_RATE, PAPER_FRAMES, WINDOW_SECONDS
-from zoo.kinds.base import Decoded, Signature
+from zoo.kinds.audio.real_world import RealWorldAugmenter
+from zoo.kinds.base import Decoded, Preprocessor, Signature
 from zoo.kinds.files import FilePreprocessor, traced
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,9 @@ class LogMel(FilePreprocessor):
 
     Args:
         frames: How many frames the model hears. They are 16 ms apart.
+        robust: Whether the model picks the stretch of a clip that it knows, in place of the loudest, and
+            trains among bangs and talk.
+        pause_frames: How many of the frames are for the pauses around a word.
 
     Example:
         >>> LogMel()(np.zeros((44_100, 2), "int16"), rate=44_100).shape
@@ -45,23 +50,28 @@ class LogMel(FilePreprocessor):
     noun = "audio"
     # Zero lies just above the front end's floor.
     natural_scale = (math.log(FLOOR) + 0.6, 1.0)
-    augmenter = SpeechAugmenter()
     endings, formats, tfds_feature = decoding.ENDINGS, decoding.FORMATS, "Audio"
     decoded_specs = (tf.TensorSpec([None] * 3), tf.TensorSpec([], tf.int32))
 
-    def __init__(self, frames: int = PAPER_FRAMES, **kwargs: Any) -> None:
+    def __init__(
+        self, frames: int = PAPER_FRAMES, robust: bool = False, pause_frames: int = 0, **kwargs: Any
+    ) -> None:
         kwargs.pop("example_shape", None)
         super().__init__((frames, BANDS), **kwargs)
-        self.frames = frames
+        self.frames, self.robust, self.pause_frames = frames, robust, pause_frames
+        self.augmenter = RealWorldAugmenter() if robust else SpeechAugmenter()
 
     @classmethod
-    def hearing(cls, clip_seconds: float | None) -> "LogMel":
-        """The front end with a window of `clip_seconds`, or with the paper's."""
-        if clip_seconds is not None and not _SHORTEST_WINDOW <= clip_seconds <= _LONGEST_WINDOW:
+    def hearing(cls, clip_seconds: float | None, pause_seconds: float = 0, robust: bool = False) -> "LogMel":
+        """A `robust` or plain front end that hears `clip_seconds`, or else a word and `pause_seconds`."""
+        if clip_seconds is None:
+            pause = front_end.frames_for(pause_seconds)
+            return cls(PAPER_FRAMES + pause, robust, pause)
+        if not _SHORTEST_WINDOW <= clip_seconds <= _LONGEST_WINDOW:
             raise InputError(
                 f"`clip_seconds` must be from {_SHORTEST_WINDOW} to {_LONGEST_WINDOW}, not {clip_seconds}."
             )
-        return cls(front_end.frames_for(clip_seconds or _WINDOWS[0]))
+        return cls(front_end.frames_for(clip_seconds), robust)
 
     def call(self, waveform: tf.Tensor, rate: tf.Tensor = NATIVE_RATE) -> tf.Tensor:
         """`waveform` is one clip or a batch, with or without a last axis of channels, at `rate` hertz."""
@@ -84,7 +94,15 @@ class LogMel(FilePreprocessor):
         chosen = int(fits.argmax()) if fits.any() else -1
         if chosen:
             log.info("The clips hold long sounds, so the model hears the loudest %g s.", _WINDOWS[chosen])
-        return LogMel(windows[chosen])
+        return LogMel(windows[chosen] + self.pause_frames, self.robust, self.pause_frames)
+
+    def sized_like(self, other: Preprocessor) -> "LogMel":
+        assert isinstance(other, LogMel)
+        return LogMel(other.frames, self.robust, other.pause_frames)
+
+    def train_against(self, negatives: Iterable[str], noise: Iterable[str], skip_bad_files: bool) -> None:
+        sounds = (read_all(paths, skip_bad_files) for paths in (negatives, noise))
+        self.augmenter = RealWorldAugmenter(Background(self.frames, *sounds))
 
     def decode(self, path: str) -> Decoded:
         return decoding.read_audio(path)
@@ -146,7 +164,8 @@ class LogMel(FilePreprocessor):
         }
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "frames": self.frames}
+        own = {"frames": self.frames, "robust": self.robust, "pause_frames": self.pause_frames}
+        return super().get_config() | own
 
 
 def _is_one_clip(shape: tuple[int | None, ...]) -> bool:
