@@ -10,6 +10,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from zoo.core.arrays import check_numeric, write_npy
+from zoo.core.errors import InputError
 from zoo.keyed import Keys
 from zoo.kinds.augmenter import Augmenter
 from zoo.kinds.metric import Metric
