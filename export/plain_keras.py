@@ -33,17 +33,13 @@ def export_keras(model: Model, export_dir: str | Path) -> Path:
             "Plain Keras is for generators and image classifiers. Export this model as a "
             "SavedModel, which keras.layers.TFSMLayer opens."
         )
-    if any(Path(export_dir).glob("*/saved_model.pb")):
-        raise InputError(
-            f"{export_dir} holds SavedModels, and a server would fail on a Keras file among them. "
-            "Choose another `export_dir`."
-        )
+    versions.require_no_saved_models(Path(export_dir), "a Keras file")
     checks.require_finite(model.weights)
 
     def write(folder: Path) -> None:
         plain.save(folder / "model.keras")
         if isinstance(model, Classifier):
-            (folder / "classes.txt").write_text("\n".join(model.classes) + "\n", encoding="utf-8")
+            versions.write_classes(folder, model.classes)
         example = signatures_of(model)["serving_default"].example
         reloaded = keras.saving.load_model(folder / "model.keras")
         checks.require_same({"output": reloaded(example)}, {"output": model(example)}, "model.keras")

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from zoo.core.errors import InputError
@@ -29,6 +29,23 @@ def publish(export_dir: Path, write: Callable[[Path], None]) -> Path:
                 # Renaming never replaces a folder with content: another export got there first.
                 if not version.exists():
                     raise
+
+
+def require_no_saved_models(export_dir: Path, newcomer: str) -> None:
+    """Keeps a `newcomer` of another format out of an `export_dir` that a server may be watching."""
+    if any(export_dir.glob("*/saved_model.pb")):
+        raise InputError(
+            f"{export_dir} holds SavedModels, and a server would fail on {newcomer} among them. "
+            "Choose another `export_dir`."
+        )
+
+
+def write_classes(folder: Path, classes: Sequence[str]) -> None:
+    """Writes the `classes`, if there are any, to `classes.txt` in `folder`, one a line."""
+    if broken := [name for name in classes if name.splitlines() != [name]]:
+        raise InputError(f"classes.txt has one class a line, so it can't hold the name {broken[0]!r}.")
+    if classes:
+        (folder / "classes.txt").write_text("\n".join(classes) + "\n", encoding="utf-8")
 
 
 def _flush(folder: Path) -> None:

@@ -18,8 +18,10 @@ from zoo.pbn.presets import PRESETS as PBN_PRESETS
 
 COLUMNS = 6
 _PRESETS = {"d2gan": GAN_PRESETS, "pbn": PBN_PRESETS, "classifier": CLASSIFIER_PRESETS}
+_RECIPES = [f"{kind}-{name}-{recipe}" for kind, of in _PRESETS.items() for name in of for recipe in of[name]]
 EVERY_MODEL = [
-    *(f"{kind}-{name}-{recipe}" for kind, of in _PRESETS.items() for name in of for recipe in of[name]),
+    # A spotter is the tuned speech model at a larger size. The tests of LiteRT save, load and export one.
+    *(name for name in _RECIPES if not name.endswith("-spotter")),
     *("gan-ring-tuned", "unrolled-ring-tuned", "bank", "mixture"),
 ]
 POINTS, IMAGES = "d2gan-ring-tuned", "d2gan-mnist-tuned"
@@ -64,7 +66,7 @@ def _of_rows(model):
 
 
 def pbn(name="vectors", recipe="tuned", classes=("no", "go"), **changes):
-    widths = (4, 4) if recipe == "paper" else (4,)
+    widths = {"paper": (4, 4), "spotter": (36, 56, 80, 96, 64)}.get(recipe, (4,))
     return zoo.PBN.from_preset(name, recipe, classes, (COLUMNS,), widths=widths, **changes)
 
 
