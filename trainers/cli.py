@@ -27,6 +27,7 @@ COMMANDS = {
     "evaluate": "trainers.commands.evaluate",
     "compare": "trainers.commands.compare",
     "predict": "trainers.commands.predict",
+    "spot": "trainers.commands.spot",
     "sample": "trainers.commands.sample",
     "reconstruct": "trainers.commands.reconstruct",
     "export": "trainers.commands.export",

@@ -8,6 +8,7 @@ from zoo.classifier import Classifier
 from zoo.core.errors import InputError
 from zoo.d2gan import D2GAN, GAN, UnrolledGAN
 from zoo.pbn import PBN, Bank
+from zoo.recognition.spotting import Spotter, spot
 from zoo.storage import load
 
 __all__ = [
@@ -17,8 +18,10 @@ __all__ = [
     "Bank",
     "Classifier",
     "InputError",
+    "Spotter",
     "UnrolledGAN",
     "load",
     "metrics",
     "pbn",
+    "spot",
 ]

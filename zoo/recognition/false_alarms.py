@@ -5,14 +5,19 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
-from scipy import ndimage
 
 from zoo.core.errors import InputError
 from zoo.kinds.audio import front_end
+from zoo.recognition.detector import Peaks
+from zoo.recognition.spotting import PeakFinder, joined
 
 # So many of the highest peaks make the tail.
 _TAIL = 30
+# Fewer peaks than this say nothing about a tail. Talk has about one a second.
+_FEWEST_PEAKS = 10
+_FRAMES_AT_ONCE = 4096
+# Keeps a threshold clear of the peak below it, which another machine may round otherwise.
+_MARGIN = 1e-3
 
 
 class OperatingPoint(NamedTuple):
@@ -24,7 +29,7 @@ class OperatingPoint(NamedTuple):
     false_alarms: int
     """How many events the background gives at the threshold."""
     extrapolated: bool
-    """Whether the background was too short to count so rare an event."""
+    """Whether the background was too short to hold even one event at the wanted rate."""
 
 
 def threshold_for(model: Any, backgrounds: Iterable[np.ndarray], per_hour: float) -> OperatingPoint:
@@ -35,20 +40,38 @@ def threshold_for(model: Any, backgrounds: Iterable[np.ndarray], per_hour: float
         backgrounds: Recordings without any of its words, each as mel power [frames, bands].
         per_hour: How many false alarms an hour may have, of all words together.
     """
-    frames, tracks, hours = model.example_shape[0], [np.zeros(0)], 0.0
-    evidence = model.graph(getattr(model, "evidence", model.logits))
+    finder, found, frames = PeakFinder(model), [], 0
     for power in backgrounds:
-        hours += len(power) * front_end.HOP_SECONDS / 3600
-        windows = tf.signal.frame(np.pad(power, [(frames // 2,) * 2, (0, 0)]), frames, 3, axis=0)
-        each = [evidence(front_end.relative_log(windows[i : i + 512])) for i in range(0, len(windows), 512)]
-        best = ndimage.uniform_filter1d(np.concatenate(each), 3, axis=0).max(axis=1)
-        tracks.append(best[best == ndimage.maximum_filter1d(best, 21)])
-    peaks = np.sort(np.concatenate(tracks))[::-1]
-    if len(peaks) < 3:
-        raise InputError("`negatives` holds too little sound to set a threshold by.")
-    allowed, count = per_hour * hours, min(_TAIL, len(peaks) - 1)
-    threshold = peaks[min(math.floor(allowed), len(peaks) - 1)] + 1e-3
-    if allowed < count:
-        excess = np.sum(peaks[:count] - peaks[count])
-        threshold = max(threshold, peaks[count] + excess * ((count / allowed) ** (1 / count) - 1))
-    return OperatingPoint(float(threshold), hours, int(np.sum(peaks >= threshold)), allowed < count)
+        *pieces, last = np.split(power, range(_FRAMES_AT_ONCE, len(power), _FRAMES_AT_ONCE))
+        found += [*map(finder.add, pieces), finder.finish(last)]
+        frames += len(power)
+    return operating_point(joined(found), frames * front_end.HOP_SECONDS / 3600, per_hour)
+
+
+def operating_point(peaks: Peaks, hours: float, per_hour: float) -> OperatingPoint:
+    """The same from the `peaks` in so many `hours` of background, for that many false alarms `per_hour`."""
+    if not 0 < per_hour < math.inf:
+        raise InputError(f"`false_alarms_per_hour` must be above 0, not {per_hour}.")
+    scores, allowed = np.sort(peaks.score)[::-1], per_hour * hours
+    if len(scores) < _FEWEST_PEAKS:
+        raise InputError("`negatives` holds too little sound to set a threshold by. Add minutes of talk.")
+    # At a threshold, the events are the peaks that reach it, less those whose earlier peak does too.
+    hidden = np.searchsorted(np.sort(-peaks.earlier), -scores, side="right")
+    too_many = np.arange(1, len(scores) + 1) - hidden > allowed
+    threshold = float(scores[too_many.argmax()] + _MARGIN if too_many.any() else scores[-1])
+    threshold = max(threshold, _from_tail(scores[peaks.earlier[np.argsort(-peaks.score)] < threshold], allowed))
+    return OperatingPoint(threshold, hours, int(peaks.are_events(threshold).sum()), allowed < 1)
+
+
+def _from_tail(scores: np.ndarray, allowed: float) -> float:
+    """What as long a background would top `allowed` times on average, if its tail is exponential.
+
+    A few of the highest `scores` are too noisy to count by, and say nothing of rarer events. The k highest
+    exceed the next by a sum S, and a new one then exceeds it by x with probability (1 + x / S)^−k. That
+    allows for the error in the tail's scale. Real tails fall faster, so the threshold errs upwards.
+    """
+    count = min(_TAIL, len(scores) // 3)
+    if allowed >= count:
+        return -math.inf
+    excess = np.sum(scores[:count] - scores[count], dtype=float)
+    return float(scores[count] + excess * (((count + 1) / allowed) ** (1 / count) - 1))

@@ -154,7 +154,14 @@ def _by_ffmpeg(file: BinaryIO) -> Iterator[Block]:
 def _as_floats(frame: "av.AudioFrame") -> Block:
     """FFmpeg's own converter would double the time that a short clip takes."""
     stored = frame.to_ndarray()
-    values = (stored.T if frame.format.is_planar else stored.reshape(frame.samples, -1)).astype(np.float32)
+    values = stored.T if frame.format.is_planar else stored.reshape(frame.samples, -1)
+    return full_scale(values), frame.sample_rate
+
+
+def full_scale(stored: np.ndarray) -> np.ndarray:
+    """The `stored` samples as float32, with silence at 0 and the range of integer PCM from −1 to 1."""
+    values = stored.astype(np.float32)
     if stored.dtype.kind != "f":
-        values /= 2 ** (8 * stored.itemsize - 1)
-    return values - 1 if stored.dtype.kind == "u" else values, frame.sample_rate
+        # No recorder has 64 bits: those are Python's integers, which would vanish at their own scale.
+        values /= 2 ** (8 * min(stored.itemsize, 4) - 1)
+    return values - 1 if stored.dtype.kind == "u" else values
