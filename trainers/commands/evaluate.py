@@ -1,4 +1,8 @@
-"""Scores a model, and prints one JSON object."""
+"""Scores a model, and prints one JSON object.
+
+With --negatives, --noise or --threshold, or a manifest of file, label, start and end, a speech model is
+scored as zoo spot runs it: by its misses, and its false alarms an hour.
+"""
 
 import json
 import logging
@@ -18,20 +22,27 @@ def define_flags(define: options.Definer) -> None:
     options.define_speaker_pattern(define)
     define.boolean("held_out", False, "Of --data, score only the part that training leaves for tests.")
     define.string(
-        "picture", None, "Where to draw the confusion matrix or the samples. A run has it in its folder."
+        "picture",
+        None,
+        "Where to draw the confusion matrix, the misses or the samples. A run has it in its folder.",
     )
     define.integer("count", None, "How many samples of a generator to score.", lower_bound=10)
     options.define_seed(define)
     define.boolean("raw", False, "Score a generator without resampling.")
     define.string("extractor", None, "The network behind FID, by name or as a path: see docs/d2gan.md.")
     define.string("judge", "classifier_mnist", "The classifier that reads generated digits.")
+    define.list("negatives", [], "Folders or recordings without the words, to count false alarms in.")
+    define.list("noise", [], "Folders or recordings of noise, to mix into all the sound.")
+    define.float("snr", 10.0, "By how many decibels the sound is louder than --noise.")
+    define.float("threshold", None, "The score that a word must reach. Without it, the model's own.")
 
 
 def run(values: flags.FlagValues, _: list[str]) -> None:
     """Runs the command with the flags `values`."""
+    from trainers.commands import listening
     from trainers.commands.scoring import Scoring
 
-    scoring = Scoring(values)
+    scoring = listening.Listening(values) if listening.asked_for(values) else Scoring(values)
     figures = scoring.figures()
     finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in figures.items()}
     print(json.dumps(finite), flush=True)

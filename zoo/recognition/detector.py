@@ -21,7 +21,7 @@ DEFAULT_THRESHOLD = 2.2
 NO_SCORE = -1e30
 # Averaging waits for one more window, and so does knowing a peak.
 _DELAY = 2
-_TILE = 16
+_TILE = 8
 
 
 class Peaks(NamedTuple):
@@ -39,6 +39,10 @@ class Peaks(NamedTuple):
     def are_events(self, threshold: Any) -> Any:
         """Which of the rows are events at this `threshold`."""
         return (self.score >= threshold) & (self.earlier < threshold)
+
+    def rows(self, chosen: Any) -> "Peaks":
+        """Only the rows that the mask `chosen` picks."""
+        return Peaks(*(field[chosen] for field in self))
 
 
 class State(NamedTuple):

@@ -59,7 +59,9 @@ def operating_point(peaks: Peaks, hours: float, per_hour: float) -> OperatingPoi
     hidden = np.searchsorted(np.sort(-peaks.earlier), -scores, side="right")
     too_many = np.arange(1, len(scores) + 1) - hidden > allowed
     threshold = float(scores[too_many.argmax()] + _MARGIN if too_many.any() else scores[-1])
-    threshold = max(threshold, _from_tail(scores[peaks.earlier[np.argsort(-peaks.score)] < threshold], allowed))
+    threshold = max(
+        threshold, _from_tail(scores[peaks.earlier[np.argsort(-peaks.score)] < threshold], allowed)
+    )
     return OperatingPoint(threshold, hours, int(peaks.are_events(threshold).sum()), allowed < 1)
 
 

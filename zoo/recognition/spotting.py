@@ -65,13 +65,16 @@ class Spotter:
         return events
 
     def _events(self, peaks: Peaks) -> list[Event]:
-        peaks = in_seconds(_rows(peaks, peaks.are_events(self.threshold)), self._framer)
+        peaks = in_seconds(peaks.rows(peaks.are_events(self.threshold)), self._framer)
         labels = [self.model.classes[label] for label in peaks.label]
         return list(map(Event, peaks.start.tolist(), peaks.end.tolist(), labels, peaks.score.tolist()))
 
 
 def spot(
-    model: Any, recording: str | os.PathLike | ArrayLike, threshold: float | None = None, rate: int = NATIVE_RATE
+    model: Any,
+    recording: str | os.PathLike | ArrayLike,
+    threshold: float | None = None,
+    rate: int = NATIVE_RATE,
 ) -> list[Event]:
     """The words in a whole recording, in order.
 
@@ -117,7 +120,7 @@ class PeakFinder:
             return NO_PEAKS
         self._state, found = self._step(*self._state, tf.constant(power[:whole]))
         peaks = Peaks(*(field.numpy() for field in found))
-        return _rows(peaks, peaks.score > peaks.earlier)
+        return peaks.rows(peaks.score > peaks.earlier)
 
     def finish(self, power: np.ndarray) -> Peaks:
         """The same for the last frames of `power`. The next ones start another recording."""
@@ -145,10 +148,6 @@ def in_seconds(peaks: Peaks, framer: recordings.Framer) -> Peaks:
 def joined(parts: Iterable[Peaks]) -> Peaks:
     """The rows of all `parts`."""
     return Peaks(*map(np.concatenate, zip(NO_PEAKS, *parts, strict=True)))
-
-
-def _rows(peaks: Peaks, chosen: np.ndarray) -> Peaks:
-    return Peaks(*(field[chosen] for field in peaks))
 
 
 @functools.lru_cache(maxsize=4)

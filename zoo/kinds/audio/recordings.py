@@ -45,7 +45,9 @@ class Framer:
         if not self._samples:
             self._waiting = np.zeros((len(self._waiting), samples.shape[1]), np.float32)
         elif samples.shape[1] != self._waiting.shape[1]:
-            raise InputError(f"The sound had {self._waiting.shape[1]} channel(s), and now has {samples.shape[1]}.")
+            raise InputError(
+                f"The sound had {self._waiting.shape[1]} channel(s), and now has {samples.shape[1]}."
+            )
         self._samples += len(samples)
         return self._frames(np.concatenate([self._waiting, samples]))
 

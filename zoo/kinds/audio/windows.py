@@ -32,7 +32,9 @@ class Window:
     @classmethod
     def of(cls, preprocessor: Preprocessor) -> Self | None:
         """The window of a model with this `preprocessor`, if its data is sound."""
-        return cls(preprocessor.frames, preprocessor.pause_frames) if isinstance(preprocessor, LogMel) else None
+        return (
+            cls(preprocessor.frames, preprocessor.pause_frames) if isinstance(preprocessor, LogMel) else None
+        )
 
     @property
     def heard(self) -> int:
