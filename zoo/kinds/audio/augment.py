@@ -1,6 +1,7 @@
 """Changes to log-mel spectrograms [B, frames, bands] that mimic other speakers and microphones."""
 
 import math
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -56,25 +57,39 @@ class SpeechAugmenter(Augmenter):
 
     def add_impostors(self, x: tf.Tensor, labels: tf.Tensor, keys: Keys) -> tuple[tf.Tensor, tf.Tensor]:
         """Words played backwards, with displaced formants or half replaced, and mere sounds."""
-        neighbour = replicas.rows(x)
-        other = tf.gather(tf.roll(replicas.gather(x), 1, axis=0), neighbour)
-        same_word = tf.gather(tf.roll(replicas.gather(labels), 1, axis=0), neighbour) == labels
-
-        def either(name: str, chance: float, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-            return tf.where(keys.fold(name).chance(chance, PER_ROW), a, b)
-
-        direction = tf.sign(keys.fold("direction").uniform([1], -1, 1))
-        displacement = direction * keys.fold("displacement").uniform([1], 3, 7)
-        displaced = _warp_bands(other, positions(BANDS) + displacement)
-        garbled = either("garble", 0.5, displaced, other[:, ::-1])
-        foreign = tf.where(same_word[:, None, None], garbled, either("foreign", 0.4, garbled, other))
-        cut = x.shape[1] * keys.fold("cut").uniform(PER_ROW, 0.41, 0.59)
-        fade = tf.sigmoid((positions(x.shape[1])[:, None] - cut) * either("half", 0.5, 1.0, -1.0))
-        spliced = fade * x + (1 - fade) * foreign
-        wrong_word = either("splice", 0.6, spliced, garbled)
-        impostor = either("sound", 0.15, _sound(keys.fold("sounds"), x.shape[1]), wrong_word)
         chosen = keys.fold("impostor").chance(self.impostor_share)
-        return tf.where(chosen[:, None, None], impostor, x), tf.where(chosen, -1, labels)
+        same_word = neighbours(labels, 1) == labels
+        impostors = on_rows(chosen, _impostors, keys, x, neighbours(x, 1), same_word)
+        return tf.where(chosen[:, None, None], impostors, x), tf.where(chosen, -1, labels)
+
+
+def on_rows(rows: tf.Tensor, make: Callable[..., tf.Tensor], keys: Keys, *inputs: tf.Tensor) -> tf.Tensor:
+    """What `make` gives for `keys` and `inputs`, but computed for the `rows` alone, and 0 in the others."""
+    places = tf.where(rows)
+    made = make(Keys(tf.gather(keys.state, places[:, 0])), *(tf.gather(x, places[:, 0]) for x in inputs))
+    shape = [tf.shape(rows, tf.int64)[0], *made.shape[1:]]
+    return tf.ensure_shape(tf.scatter_nd(places, made, shape), [rows.shape[0], *made.shape[1:]])
+
+
+def neighbours(x: tf.Tensor, distance: int) -> tf.Tensor:
+    """For each row of `x`, the one at that `distance` before it in the global batch."""
+    return tf.gather(tf.roll(replicas.gather(x), distance, axis=0), replicas.rows(x))
+
+
+def _impostors(keys: Keys, x: tf.Tensor, other: tf.Tensor, same_word: tf.Tensor) -> tf.Tensor:
+    def either(name: str, chance: float, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        return tf.where(keys.fold(name).chance(chance, PER_ROW), a, b)
+
+    direction = tf.sign(keys.fold("direction").uniform([1], -1, 1))
+    displacement = direction * keys.fold("displacement").uniform([1], 3, 7)
+    displaced = _warp_bands(other, positions(BANDS) + displacement)
+    garbled = either("garble", 0.5, displaced, other[:, ::-1])
+    foreign = tf.where(same_word[:, None, None], garbled, either("foreign", 0.4, garbled, other))
+    cut = x.shape[1] * keys.fold("cut").uniform(PER_ROW, 0.41, 0.59)
+    fade = tf.sigmoid((positions(x.shape[1])[:, None] - cut) * either("half", 0.5, 1.0, -1.0))
+    spliced = fade * x + (1 - fade) * foreign
+    wrong_word = either("splice", 0.6, spliced, garbled)
+    return either("sound", 0.15, _sound(keys.fold("sounds"), x.shape[1]), wrong_word)
 
 
 def positions(size: int) -> tf.Tensor:

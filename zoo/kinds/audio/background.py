@@ -13,6 +13,7 @@ from zoo.kinds.audio.tape import Tape
 log = logging.getLogger(__name__)
 
 MAX_HOURS = 100
+WEIGHT_POWER = 4
 # A recording of more than this many windows is running talk, and a shorter one is a word.
 _WINDOWS_OF_A_WORD = 2
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, front_end.frames_for(3600)
@@ -34,7 +35,10 @@ class Background:
         longest = _WINDOWS_OF_A_WORD * frames
         words = [power for power in negatives if len(power) <= longest]
         talk, self.held_out = _split([power for power in negatives if len(power) > longest])
-        self.words = Tape(words, frames, [_loudest_frames(power) for power in words]) if words else None
+        middles = [_middle_of_word(power) for power in words]
+        self.words = Tape(words, frames, middles) if words else None
+        likely = [*middles, *(_word_like_frames(power, frames) for power in talk)]
+        self.word_like = Tape([*words, *talk], frames, likely) if likely else None
         self.talk, self.noise = (
             Tape(group, frames, [np.flatnonzero(power.any(axis=1)) for power in group]) if group else None
             for group in (talk, noise)
@@ -73,8 +77,22 @@ def _split(talk: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
     return [first for first, _ in halves if first.any()], [last for _, last in halves if len(last)]
 
 
-def _loudest_frames(power: np.ndarray) -> np.ndarray:
-    """The frames near the middle of the word in `power`."""
-    taper = np.hanning(front_end.PAPER_FRAMES)
-    loudness = np.convolve(np.sqrt(power).sum(axis=1), taper)[len(taper) // 2 :][: len(power)]
-    return np.flatnonzero(loudness >= 0.95 * loudness.max())
+def _middle_of_word(power: np.ndarray) -> np.ndarray:
+    """The frames of `power` around which most sound lies."""
+    loudness = _smoothed(np.sqrt(power).sum(axis=1), np.hanning(front_end.PAPER_FRAMES))
+    return np.flatnonzero(loudness >= 0.97 * loudness.max())
+
+
+def _word_like_frames(power: np.ndarray, frames: int) -> np.ndarray:
+    """Frames of the talk `power`, drawn the more often the more of their window's sound lies in its middle.
+
+    Most windows of talk are no danger, so this makes the search for hard ones several times as fruitful.
+    """
+    loudness = np.sqrt(power / power.max()).sum(axis=1)
+    share = _smoothed(loudness, np.hanning(2 * frames // 3)) / (_smoothed(loudness, np.ones(frames)) + 1e-6)
+    weights = np.cumsum(share**WEIGHT_POWER)
+    return np.searchsorted(weights, np.linspace(0, weights[-1], len(power), endpoint=False), "right")
+
+
+def _smoothed(values: np.ndarray, taper: np.ndarray) -> np.ndarray:
+    return np.convolve(values, taper)[len(taper) // 2 :][: len(values)]

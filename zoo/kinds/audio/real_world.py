@@ -1,28 +1,22 @@
 """Training for real recordings, where words come among bangs, echoes, noise and talk."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import tensorflow as tf
 
 from zoo.core import replicas
 from zoo.core.products import matmul
 from zoo.keyed import Keys
-from zoo.kinds.audio.augment import PER_ROW, SpeechAugmenter, curve, positions
+from zoo.kinds.audio.augment import PER_ROW, SpeechAugmenter, curve, neighbours, on_rows, positions
 from zoo.kinds.audio.background import Background
 from zoo.kinds.audio.front_end import BANDS, FLOOR, PAPER_FRAMES, relative_log
 from zoo.kinds.audio.tape import Tape
 from zoo.kinds.augmenter import Evidence
 
 # The share of a batch that each sort of negative takes.
-SHARES = {
-    "off centre": 0.07,
-    "run together": 0.04,
-    "words": 0.12,
-    "talk": 0.14,
-    "phrases": 0.05,
-    "noise": 0.03,
-}
-# How many windows each row of a batch adds to those among which the hardest are sought.
-CANDIDATES = {"words": 1, "talk": 2}
+SHARES = {"off centre": 0.06, "run together": 0.04, "words": 0.09, "hard": 0.17, "phrases": 0.05, "noise": 0.03}
 # In this many frames an echo fades by 4.3 dB, which is a reverberation time of 0.55 s.
 _ECHO_FRAMES = 2.5
 _LOG_PER_DECIBEL = np.log(10) / 10
@@ -35,89 +29,87 @@ class RealWorldAugmenter(SpeechAugmenter):
 
     Args:
         background: Real sound to train against. Without it, all negatives are made from the batch.
+        unheard: How many frames at the window's end a spotter does not wait for.
     """
 
     # A spotter's windows are three frames apart, and it averages several.
     max_shift = 4.5
 
-    def __init__(self, background: Background | None = None) -> None:
+    def __init__(self, background: Background | None = None, unheard: int = 0) -> None:
+        self.unheard = unheard
         self.background = background or Background(PAPER_FRAMES)
         self.held_out = self.background.held_out
-        self.impostor_share = 0.08 if self.background.words or self.background.talk else 0.18
+        self.impostor_share = 0.08 if self.background.word_like else 0.18
 
     def among_impostors(
         self, x: tf.Tensor, labels: tf.Tensor, keys: Keys, evidence: Evidence
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        frames, background = x.shape[1], self.background
         words, (x, labels) = x, self.add_impostors(x, labels, keys)
-        draw, taken = keys.fold("negative").uniform(), 0.0
+        background, draw, taken = self.background, keys.fold("negative").uniform(), 0.0
 
-        def share(name: str) -> tf.Tensor:
-            nonlocal taken
+        def replace(name: str, make: Callable[..., tf.Tensor], inputs: Callable = lambda _: ()) -> None:
+            nonlocal x, labels, taken
+            rows = (draw >= taken) & (draw < taken + SHARES[name])
+            negatives = on_rows(rows, make, keys.fold(name), *inputs(rows))
+            x, labels = tf.where(rows[:, None, None], negatives, x), tf.where(rows, -1, labels)
             taken += SHARES[name]
-            return (draw >= taken - SHARES[name]) & (draw < taken)
 
-        beside = _shifted(words, keys.fold("beside"), 0.25 * frames, 0.6 * frames)
-        negatives = [(share("off centre"), beside)]
-        if background.talk:
-            negatives.append((share("phrases"), _phrase(background.talk.windows(keys.fold("phrase")), keys)))
+        replace("off centre", _off_centre, lambda _: [words])
+        if talk := background.talk:
+            replace("phrases", lambda keys: _phrase(talk.windows(keys), keys))
         else:
-            negatives.append((share("run together"), tf.maximum(beside, _of_neighbour(words, keys))))
-        for name, tape in ("words", background.words), ("talk", background.talk):
+            replace("run together", _run_together, lambda _: [words, neighbours(words, -1)])
+        for name, tape in ("words", background.words), ("noise", background.noise):
             if tape:
-                rows = share(name)
-                negatives.append((rows, _hardest(tape, rows, keys.fold(name), CANDIDATES[name], evidence)))
-        if background.noise:
-            negatives.append(
-                (share("noise"), relative_log(background.noise.windows(keys.fold("mere noise"))))
-            )
-        for rows, negative in negatives:
-            x, labels = tf.where(rows[:, None, None], negative, x), tf.where(rows, -1, labels)
-        return self.distort(_with_own_room(x, keys), keys), labels
+                replace(name, lambda keys, tape=tape: relative_log(tape.windows(keys)))
+        if tape := background.word_like:
+            hardest = partial(_hardest, tape, keys.fold("candidates"), lambda x: evidence(self._early(x)))
+            replace("hard", lambda _, starts: relative_log(tape.cut(starts)), lambda rows: [hardest(rows)])
+        x = self.distort(_with_own_room(x, keys), keys)
+        return tf.where(keys.fold("early").chance(0.8, PER_ROW), self._early(x), x), labels
+
+    def _early(self, x: tf.Tensor) -> tf.Tensor:
+        """`x` as a spotter sees it, which must answer before the window's end has been heard."""
+        x = tf.pad(x[:, : x.shape[1] - self.unheard], [[0, 0], [0, self.unheard], [0, 0]], "SYMMETRIC")
+        return x
 
     def surroundings(self, speech: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The room's echo, a bang now and then, and real noise and distant talk where there are any."""
-        frames, level = speech.shape[1], _mean(speech)
-        delays = positions(frames)[:, None] - positions(frames)
-        decay = tf.where(delays > 0, tf.exp(-tf.abs(delays) / _ECHO_FRAMES), 0.0)
-        echo = matmul(tf.broadcast_to(decay, [tf.shape(speech)[0], frames, frames]), speech)
-        sound = super().surroundings(speech, keys) + _gain(keys.fold("echo"), 0.25, -20, -3) * echo
-        sound += _bang(keys.fold("bang"), frames) * tf.reduce_max(speech, axis=[1, 2], keepdims=True)
-        for name, tape, chance, low, high in [
-            ("noise", self.background.noise, NOISE_CHANCE, -SNR[1], -SNR[0]),
-            ("distant talk", self.background.talk, 0.1, -30, -12),
-        ]:
-            if tape:
-                noise = tape.windows(keys.fold(f"added {name}"))
-                noise *= tf.exp(curve(keys.fold(f"colour of {name}"), BANDS))[:, None, :]
-                sound += noise * (
-                    _gain(keys.fold(f"level of {name}"), chance, low, high) * level / _mean(noise)
-                )
+        sources: list[tuple[str, Callable[..., tf.Tensor], float, float, float]]
+        sources = [("echo", _echo, 0.25, -20, -3), ("bang", _bang, 0.12, -10, 22)]
+        if noise := self.background.noise:
+            sources.append(("noise", partial(_as_loud, noise), NOISE_CHANCE, -SNR[1], -SNR[0]))
+        if talk := self.background.talk:
+            sources.append(("distant talk", partial(_as_loud, talk), 0.1, -30, -12))
+        sound = super().surroundings(speech, keys)
+        for name, make, chance, low, high in sources:
+            own = keys.fold(name)
+            gain = tf.exp(_LOG_PER_DECIBEL * own.fold("decibels").uniform(PER_ROW, low, high))
+            sound += gain * on_rows(own.fold("happens").chance(chance), make, own, speech)
         return sound
 
 
-def _hardest(tape: Tape, rows: tf.Tensor, keys: Keys, candidates: int, evidence: Evidence) -> tf.Tensor:
-    """Windows of `tape`. The `rows` get those that the model most takes for a word, of the global batch's."""
-    starts = tape.starts(keys, candidates)
+def _hardest(tape: Tape, keys: Keys, evidence: Evidence, rows: tf.Tensor) -> tf.Tensor:
+    """Starts in `tape`. Each row draws one, and the `rows` get those that most pass for a word."""
+    starts = tape.starts(keys)
     hardness = tf.reduce_max(evidence(relative_log(tape.cut(starts))), axis=1)
     order = tf.argsort(replicas.gather(hardness), direction="DESCENDING", stable=True)
     ranks = tf.cumsum(replicas.gather(tf.cast(rows, tf.int64)), exclusive=True)
-    chosen = tf.gather(order, tf.gather(ranks, replicas.rows(rows)))
-    return relative_log(tape.cut(tf.gather(tf.reshape(replicas.gather(starts), [-1]), chosen)))
+    return tf.gather(replicas.gather(starts), tf.gather(order, tf.gather(ranks, replicas.rows(rows))))
 
 
-def _shifted(x: tf.Tensor, keys: Keys, least: float, most: float) -> tf.Tensor:
-    """`x`, earlier or later by from `least` to `most` frames, with silence in what that leaves empty."""
-    shift = tf.sign(keys.fold("side").uniform([1], -1, 1)) * keys.uniform([1], least, most)
-    places = tf.clip_by_value(tf.round(positions(x.shape[1]) + shift) + 1, 0, x.shape[1] + 1)
+def _off_centre(keys: Keys, x: tf.Tensor) -> tf.Tensor:
+    """`x`, earlier or later by a quarter of the window or more, with silence in what that leaves empty."""
+    frames = x.shape[1]
+    shift = tf.sign(keys.fold("side").uniform([1], -1, 1)) * keys.uniform([1], 0.25 * frames, 0.55 * frames)
+    places = tf.clip_by_value(tf.round(positions(frames) + shift) + 1, 0, frames + 1)
     padded = tf.pad(x, [[0, 0], [1, 1], [0, 0]], constant_values=np.log(FLOOR))
     return tf.gather(padded, tf.cast(places, tf.int64), batch_dims=1)
 
 
-def _of_neighbour(x: tf.Tensor, keys: Keys) -> tf.Tensor:
-    """The next row's word, off centre."""
-    other = tf.gather(tf.roll(replicas.gather(x), -1, axis=0), replicas.rows(x))
-    return _shifted(other, keys.fold("neighbour"), 0.25 * x.shape[1], 0.5 * x.shape[1])
+def _run_together(keys: Keys, x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """Parts of two words, as a window holds them in running talk."""
+    return tf.maximum(_off_centre(keys, x), _off_centre(keys.fold("other"), other))
 
 
 def _phrase(talk: tf.Tensor, keys: Keys) -> tf.Tensor:
@@ -139,22 +131,29 @@ def _with_own_room(x: tf.Tensor, keys: Keys) -> tf.Tensor:
     )
 
 
-def _bang(keys: Keys, frames: int) -> tf.Tensor:
-    """The power of a slam, clap or click before or after the word, relative to the word's loudest cell."""
-    side = tf.sign(keys.fold("side").uniform(PER_ROW, -1, 1.5))
+def _echo(_: Keys, speech: tf.Tensor) -> tf.Tensor:
+    frames = speech.shape[1]
+    delays = positions(frames)[:, None] - positions(frames)
+    decay = tf.where(delays > 0, tf.exp(-tf.abs(delays) / _ECHO_FRAMES), 0.0)
+    return matmul(tf.broadcast_to(decay, [tf.shape(speech)[0], frames, frames]), speech)
+
+
+def _bang(keys: Keys, speech: tf.Tensor) -> tf.Tensor:
+    """A slam, clap or click before or after the word, whose loudest cell is as loud as the word's."""
+    frames, side = speech.shape[1], tf.sign(keys.fold("side").uniform(PER_ROW, -1, 1.5))
     onset = frames / 2 - 3 + side * keys.fold("onset").uniform(PER_ROW, 12, frames / 2 + 6)
     since = positions(frames)[:, None] - onset
-    envelope = tf.minimum(4 * since, -since / tf.exp(keys.fold("decay").uniform(PER_ROW, -0.7, 1.5)))
+    envelope = tf.minimum(4 * since, -since / tf.exp(keys.fold("decay").uniform(PER_ROW, -0.7, 1.8)))
     tilt = keys.fold("tilt").uniform(PER_ROW, -0.5, 0.2) * positions(BANDS)
     colour = tilt + curve(keys.fold("colour"), BANDS)[:, None, :]
     colour -= tf.reduce_max(colour, axis=2, keepdims=True)
-    return tf.exp(envelope) * (tf.exp(colour) * _gain(keys, 0.12, -10, 22))
+    return tf.exp(envelope) * (tf.exp(colour) * tf.reduce_max(speech, axis=[1, 2], keepdims=True))
 
 
-def _gain(keys: Keys, chance: float, low: float, high: float) -> tf.Tensor:
-    """With that `chance` a factor of power from `low` to `high` decibels, and else 0."""
-    factor = tf.exp(_LOG_PER_DECIBEL * keys.fold("decibels").uniform(PER_ROW, low, high))
-    return tf.where(keys.fold("happens").chance(chance, PER_ROW), factor, 0.0)
+def _as_loud(tape: Tape, keys: Keys, speech: tf.Tensor) -> tf.Tensor:
+    """Sound from `tape` through some microphone, with the mean power of `speech`."""
+    sound = tape.windows(keys) * tf.exp(curve(keys.fold("colour"), BANDS))[:, None, :]
+    return sound * (_mean(speech) / _mean(sound))
 
 
 def _mean(power: tf.Tensor) -> tf.Tensor:

@@ -35,16 +35,16 @@ class Tape:
         self._log_power = tf.constant(np.concatenate(pieces))
         self._starts = tf.constant(np.concatenate(starts))
 
-    def starts(self, keys: Keys, count: int = 1) -> tf.Tensor:
-        """Where `count` random windows start for each of the `keys`, as [B, count]."""
+    def starts(self, keys: Keys) -> tf.Tensor:
+        """Where a random window starts, for each of the `keys`."""
         # One draw has 23 bits, which would not reach every frame of a long tape.
-        coarse, fine = tf.unstack(tf.cast(keys.integers(2**20, [count, 2]), tf.int64), axis=2)
+        coarse, fine = tf.unstack(tf.cast(keys.integers(2**20, [2]), tf.int64), axis=1)
         with tf.device(self._starts.device):
             return tf.gather(self._starts, (coarse * 2**20 + fine) % len(self._starts))
 
     def cut(self, starts: tf.Tensor) -> tf.Tensor:
-        """Power [windows, frames, bands] from all `starts`, with each window's loudest cell at 1."""
-        places = tf.reshape(starts, [-1, 1]) + tf.range(self.frames, dtype=tf.int64)
+        """Power [B, frames, bands] from `starts`, with each window's loudest cell at 1."""
+        places = starts[:, None] + tf.range(self.frames, dtype=tf.int64)
         # The windows travel between devices, and the tape stays.
         with tf.device(self._log_power.device):
             values = tf.cast(tf.gather(self._log_power, places), tf.float32)
