@@ -57,15 +57,25 @@ def relative_log(power: tf.Tensor) -> tf.Tensor:
 
 
 def loudest_stretch(power: tf.Tensor, frames: int) -> tf.Tensor:
-    """The `frames` frames of `power` that are loudest under a Hann taper, which centres the word."""
+    """The `frames` frames of `power` around its `loudest_frame`."""
+    padded = tf.pad(power, [[0, 0], [frames // 2, frames // 2], [0, 0]])
+    return tf.gather(padded, loudest_frame(power, frames)[:, None] + tf.range(frames), batch_dims=1)
+
+
+def loudest_frame(power: tf.Tensor, frames: int) -> tf.Tensor:
+    """The middle of the `frames` frames of `power` that are loudest under a Hann taper: that of the word."""
     padded = tf.pad(power, [[0, 0], [frames // 2, frames // 2], [0, 0]])
     loudness = tf.pad(tf.reduce_sum(tf.sqrt(padded), axis=-1), [[0, 0], [2, 2]])
     # A click, however loud, touches fewer than five frames.
     loudness = tf.reduce_min(tf.signal.frame(loudness, 5, 1), axis=-1)
     taper = tf.signal.hann_window(frames, periodic=False)
     tapered = tf.reduce_sum(tf.signal.frame(loudness, frames, 1) * taper, axis=-1)
-    start = tf.argmax(tapered, axis=1, output_type=tf.int32)
-    return tf.gather(padded, start[:, None] + tf.range(frames), batch_dims=1)
+    return tf.argmax(tapered, axis=1, output_type=tf.int32)
+
+
+def unheard_end(x: tf.Tensor, frames: int) -> tf.Tensor:
+    """The windows `x` as a spotter has them, which does not wait for their last `frames` but mirrors."""
+    return tf.pad(x[:, : x.shape[1] - frames], [[0, 0], [0, frames], [0, 0]], "SYMMETRIC")
 
 
 def overflows(samples: np.ndarray, rate: int, frames: int) -> bool:

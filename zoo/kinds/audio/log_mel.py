@@ -4,7 +4,7 @@ import itertools
 import logging
 import math
 from collections.abc import Callable, Hashable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import keras
@@ -13,14 +13,15 @@ import tensorflow as tf
 from matplotlib import colormaps
 
 from zoo.core import pictures
+from zoo.core.digests import digest
 from zoo.core.errors import InputError
 from zoo.keyed import Keys
-from zoo.kinds.audio import decoding, front_end, serving
+from zoo.kinds.audio import decoding, front_end, picking, serving
 from zoo.kinds.audio.augment import SpeechAugmenter
 from zoo.kinds.audio.background import Background, read_all
 from zoo.kinds.audio.front_end import BANDS, FLOOR, NATIVE_RATE, PAPER_FRAMES, WINDOW_SECONDS
 from zoo.kinds.audio.real_world import RealWorldAugmenter
-from zoo.kinds.base import Decoded, Preprocessor, Signature
+from zoo.kinds.base import Decoded, Guide, Preprocessor, Signature
 from zoo.kinds.files import FilePreprocessor, traced
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ _SHORTEST_WINDOW, _LONGEST_WINDOW = 0.5, 4.0
 # The windows that are tried in turn, in seconds, until no more than a tenth of the clips overflow.
 _WINDOWS = (0.72, 1.0, 1.5, 2.0, 3.0, 4.0)
 _CLIPS_TO_SIZE_BY = 200
+_LONGEST_CLIP = 5.0
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -59,7 +61,12 @@ class LogMel(FilePreprocessor):
         kwargs.pop("example_shape", None)
         super().__init__((frames, BANDS), **kwargs)
         self.frames, self.robust, self.pause_frames = frames, robust, pause_frames
-        self.augmenter = RealWorldAugmenter() if robust else SpeechAugmenter()
+        self.augmenter = RealWorldAugmenter(unheard=self.unheard) if robust else SpeechAugmenter()
+
+    @property
+    def unheard(self) -> int:
+        """How many frames at the window's end a spotter does not wait for, so that it answers in time."""
+        return self.pause_frames // 2
 
     @classmethod
     def hearing(cls, clip_seconds: float | None, pause_seconds: float = 0, robust: bool = False) -> "LogMel":
@@ -83,8 +90,14 @@ class LogMel(FilePreprocessor):
         # Scaling first keeps the squares of very quiet or very loud floats in range.
         peak = tf.reduce_max(tf.abs(waveform), axis=[1, 2], keepdims=True)
         power = front_end.mel_power(waveform / tf.maximum(peak, 1e-30), rate)
-        features = front_end.relative_log(front_end.loudest_stretch(power, self.frames))
-        return tf.ensure_shape(features, [None, *self.example_shape])
+        return tf.ensure_shape(front_end.relative_log(self.stretch(power)), [None, *self.example_shape])
+
+    def stretch(self, power: tf.Tensor) -> tf.Tensor:
+        """The frames of each clip's `power` that the model hears."""
+        return front_end.loudest_stretch(power, self.frames)
+
+    def guided_by(self, model: Guide) -> "LogMel":
+        return _reader(self, model)
 
     def sized_for(self, originals: Iterable[Decoded]) -> "LogMel":
         windows, overflowing = [front_end.frames_for(seconds) for seconds in _WINDOWS], []
@@ -102,7 +115,7 @@ class LogMel(FilePreprocessor):
 
     def train_against(self, negatives: Iterable[str], noise: Iterable[str], skip_bad_files: bool) -> None:
         sounds = (read_all(paths, skip_bad_files) for paths in (negatives, noise))
-        self.augmenter = RealWorldAugmenter(Background(self.frames, *sounds))
+        self.augmenter = RealWorldAugmenter(Background(self.frames, *sounds), self.unheard)
 
     def decode(self, path: str) -> Decoded:
         return decoding.read_audio(path)
@@ -166,6 +179,51 @@ class LogMel(FilePreprocessor):
     def get_config(self) -> dict[str, Any]:
         own = {"frames": self.frames, "robust": self.robust, "pause_frames": self.pause_frames}
         return super().get_config() | own
+
+
+class _Reader(LogMel):
+    """Reads what a user asks `model` about, and says so where that is more than a clip."""
+
+    def __init__(self, kind: LogMel, model: Guide) -> None:
+        super().__init__(kind.frames, kind.robust, kind.pause_frames)
+        # Keras would make the model a part of this layer, if it were not hidden in a function.
+        self._model = lambda: model
+
+    def stretch(self, power: tf.Tensor) -> tf.Tensor:
+        if not self.robust:
+            return super().stretch(power)
+        return picking.known_stretch(power, self.frames, self._model().evidence)
+
+    def decode(self, path: str) -> Decoded:
+        sound = super().decode(path)
+        self._warn_if_long(path, sound.values, sound.rate)
+        return sound
+
+    def array_reader(
+        self, shape: tuple[int, ...], pieces: Iterable[np.ndarray], name: str
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        convert = super().array_reader(shape, pieces, name)
+        self._warn_if_long(f"Each clip of {name}", np.broadcast_to(0, shape[1]), NATIVE_RATE)
+        return convert
+
+    def _warn_if_long(self, name: str, samples: np.ndarray, rate: int) -> None:
+        seconds, window = len(samples) / rate, self.frames * front_end.HOP_SECONDS
+        if seconds > 2 * window and (
+            seconds > _LONGEST_CLIP or front_end.overflows(samples, rate, self.frames)
+        ):
+            log.warning(
+                "%s lasts %.1f s, and its answer is for %.1f s of that. To find every word, use zoo spot.",
+                *(name, seconds, window),
+            )
+
+    def get_config(self) -> dict[str, Any]:
+        """The cache tells examples apart by this, and the model's weights choose them."""
+        weights = [digest(np.ravel(weight)) for weight in self._model().weights] if self.robust else []
+        return super().get_config() | {"guide": weights}
+
+
+# Each reader is traced once, so a model keeps its own.
+_reader = lru_cache(maxsize=4)(_Reader)
 
 
 def _is_one_clip(shape: tuple[int | None, ...]) -> bool:

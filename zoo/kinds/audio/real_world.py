@@ -11,12 +11,19 @@ from zoo.core.products import matmul
 from zoo.keyed import Keys
 from zoo.kinds.audio.augment import PER_ROW, SpeechAugmenter, curve, neighbours, on_rows, positions
 from zoo.kinds.audio.background import Background
-from zoo.kinds.audio.front_end import BANDS, FLOOR, PAPER_FRAMES, relative_log
+from zoo.kinds.audio.front_end import BANDS, FLOOR, PAPER_FRAMES, relative_log, unheard_end
 from zoo.kinds.audio.tape import Tape
 from zoo.kinds.augmenter import Evidence
 
 # The share of a batch that each sort of negative takes.
-SHARES = {"off centre": 0.06, "run together": 0.04, "words": 0.09, "hard": 0.17, "phrases": 0.05, "noise": 0.03}
+SHARES = {
+    "off centre": 0.06,
+    "run together": 0.04,
+    "words": 0.09,
+    "hard": 0.17,
+    "phrases": 0.05,
+    "noise": 0.03,
+}
 # In this many frames an echo fades by 4.3 dB, which is a reverberation time of 0.55 s.
 _ECHO_FRAMES = 2.5
 _LOG_PER_DECIBEL = np.log(10) / 10
@@ -63,15 +70,12 @@ class RealWorldAugmenter(SpeechAugmenter):
             if tape:
                 replace(name, lambda keys, tape=tape: relative_log(tape.windows(keys)))
         if tape := background.word_like:
-            hardest = partial(_hardest, tape, keys.fold("candidates"), lambda x: evidence(self._early(x)))
+            hardest = partial(
+                _hardest, tape, keys.fold("candidates"), lambda x: evidence(unheard_end(x, self.unheard))
+            )
             replace("hard", lambda _, starts: relative_log(tape.cut(starts)), lambda rows: [hardest(rows)])
         x = self.distort(_with_own_room(x, keys), keys)
-        return tf.where(keys.fold("early").chance(0.8, PER_ROW), self._early(x), x), labels
-
-    def _early(self, x: tf.Tensor) -> tf.Tensor:
-        """`x` as a spotter sees it, which must answer before the window's end has been heard."""
-        x = tf.pad(x[:, : x.shape[1] - self.unheard], [[0, 0], [0, self.unheard], [0, 0]], "SYMMETRIC")
-        return x
+        return tf.where(keys.fold("early").chance(0.8, PER_ROW), unheard_end(x, self.unheard), x), labels
 
     def surroundings(self, speech: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The room's echo, a bang now and then, and real noise and distant talk where there are any."""
