@@ -49,6 +49,10 @@ class Keys:
         """Keys for `count` rows of the sample with that `seed`, from row `start`."""
         return cls.from_seeds(row_seeds(seed, count, start))
 
+    def take(self, rows: tf.Tensor) -> "Keys":
+        """The keys of those `rows`. A GPU can gather only signed integers."""
+        return Keys(tf.bitcast(tf.gather(tf.bitcast(self.state, tf.int64), rows), tf.uint64))
+
     def fold(self, name: str | int | tf.Tensor) -> "Keys":
         """Independent keys for `name`, which is a purpose (a string) or a counter (an integer)."""
         position = zlib.crc32(name.encode()) if isinstance(name, str) else name

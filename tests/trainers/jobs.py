@@ -23,6 +23,8 @@ from zoo.d2gan.presets import GANPreset
 from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.kinds import Vectors
+from zoo.kinds.audio.background import Background
+from zoo.kinds.audio.real_world import RealWorldAugmenter
 from zoo.model import Model
 from zoo.pbn import PBN
 from zoo.pbn.presets import PBNPreset
@@ -87,12 +89,18 @@ class Tiny(Trainer):
             "generated", self.name not in OBJECTIVES, seed=self.overrides.get("seed", 0), classes=self.shape
         )
 
-    def build(self, preset, dataset):
+    def build(self, preset, dataset, start):
         if self.name in OBJECTIVES:
             return OBJECTIVES[self.name].from_settings(preset, dataset.preprocessor)
         return {"pbn": PBN, "classifier": Classifier}[self.name](
             **preset.arguments(CLASSES, dataset.preprocessor)
         )
+
+    def equip(self, model):
+        if self.tiny.kind == "audio":
+            rng = np.random.default_rng(0)
+            word, talk, noise = (rng.exponential(size=(frames, 20)) ** 4 for frames in (60, 400, 100))
+            model.preprocessor.augmenter = RealWorldAugmenter(Background(45, [word, talk], [noise]), 4)
 
     def monitors(self, dataset):
         return (

@@ -66,7 +66,7 @@ class SpeechAugmenter(Augmenter):
 def on_rows(rows: tf.Tensor, make: Callable[..., tf.Tensor], keys: Keys, *inputs: tf.Tensor) -> tf.Tensor:
     """What `make` gives for `keys` and `inputs`, but computed for the `rows` alone, and 0 in the others."""
     places = tf.where(rows)
-    made = make(Keys(tf.gather(keys.state, places[:, 0])), *(tf.gather(x, places[:, 0]) for x in inputs))
+    made = make(keys.take(places[:, 0]), *(tf.gather(x, places[:, 0]) for x in inputs))
     shape = [tf.shape(rows, tf.int64)[0], *made.shape[1:]]
     return tf.ensure_shape(tf.scatter_nd(places, made, shape), [rows.shape[0], *made.shape[1:]])
 

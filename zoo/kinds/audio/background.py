@@ -16,7 +16,8 @@ MAX_HOURS = 100
 WEIGHT_POWER = 4
 # A recording of more than this many windows is running talk, and a shorter one is a word.
 _WINDOWS_OF_A_WORD = 2
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.25, front_end.frames_for(3600)
+_HELD_OUT_SHARE = 0.25
+_LEAST_HELD_OUT, _MOST_HELD_OUT = front_end.frames_for(60), front_end.frames_for(3600)
 
 
 class Background:
@@ -70,7 +71,8 @@ def _split(talk: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """The talk to train on, and its end, which is held out. Files in order of name keep speakers apart."""
     ends = np.cumsum([len(power) for power in talk])
     total = ends[-1] if talk else 0
-    cut = total - min(int(_HELD_OUT_SHARE * total), _MOST_HELD_OUT)
+    held_out = min(int(_HELD_OUT_SHARE * total), _MOST_HELD_OUT)
+    cut = total - (held_out if held_out >= _LEAST_HELD_OUT else 0)
     halves = [
         np.split(power, [max(cut - end + len(power), 0)]) for power, end in zip(talk, ends, strict=True)
     ]

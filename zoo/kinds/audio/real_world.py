@@ -27,7 +27,7 @@ SHARES = {
 # In this many frames an echo fades by 4.3 dB, which is a reverberation time of 0.55 s.
 _ECHO_FRAMES = 2.5
 _LOG_PER_DECIBEL = np.log(10) / 10
-SNR = (0.0, 30.0)
+SNR = (-2.0, 28.0)
 NOISE_CHANCE = 0.6
 
 
@@ -97,7 +97,7 @@ def _hardest(tape: Tape, keys: Keys, evidence: Evidence, rows: tf.Tensor) -> tf.
     """Starts in `tape`. Each row draws one, and the `rows` get those that most pass for a word."""
     starts = tape.starts(keys)
     hardness = tf.reduce_max(evidence(relative_log(tape.cut(starts))), axis=1)
-    order = tf.argsort(replicas.gather(hardness), direction="DESCENDING", stable=True)
+    order = tf.cast(tf.argsort(replicas.gather(hardness), direction="DESCENDING"), tf.int64)
     ranks = tf.cumsum(replicas.gather(tf.cast(rows, tf.int64)), exclusive=True)
     return tf.gather(replicas.gather(starts), tf.gather(order, tf.gather(ranks, replicas.rows(rows))))
 
@@ -125,9 +125,9 @@ def _phrase(talk: tf.Tensor, keys: Keys) -> tf.Tensor:
 
 def _with_own_room(x: tf.Tensor, keys: Keys) -> tf.Tensor:
     """Half the time, a clip's noise goes on past its ends. Else digital silence would give a word away."""
-    silent = tf.reduce_max(x, axis=2, keepdims=True) < np.log(FLOOR) + 0.01
+    silent = tf.cast(tf.reduce_max(x, axis=2, keepdims=True) < np.log(FLOOR) + 0.01, x.dtype)
     # The frames at a clip's very ends are partly silent, and would make the room seem too quiet.
-    edge = silent | tf.roll(silent, 3, axis=1) | tf.roll(silent, -3, axis=1)
+    edge = silent + tf.roll(silent, 3, axis=1) + tf.roll(silent, -3, axis=1) > 0
     room = tf.reduce_min(tf.where(edge, 0.0, x), axis=1, keepdims=True)
     filled = edge & keys.fold("own room").chance(0.5, PER_ROW) & (room < -4)
     return tf.where(
