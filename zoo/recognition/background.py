@@ -1,13 +1,12 @@
 """Gives a recogniser of speech the user's background sound, to train against and to set its threshold by."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
-from zoo.data.sources.folders import expand_folders
+from zoo.data.recordings import sound_files
 from zoo.recognition.false_alarms import threshold_for
 
 # Other speakers and rooms than the held-out ones give more.
@@ -17,18 +16,15 @@ FALSE_ALARMS_PER_HOUR = 1.5
 def attach(model: Any, negatives: Sequence[str], noise: Sequence[str], skip_bad_files: bool) -> None:
     """Does `Recognizer.train_against` for `model`."""
 
-    def files(name: str, paths: Sequence[str]) -> Iterator[str]:
+    def files(name: str, paths: Sequence[str], without: Sequence[str] = ()) -> Iterator[str]:
         if not (model.settings.augment and model.settings.one_against_all):
-            raise InputError(f"`{name}` is of no use to the paper's recipe, which has no such training.")
-        for path in expand_folders(map(os.fspath, paths), model.preprocessor):
-            if isinstance(path, InputError):
-                raise InputError(f"`{name}`: {path}")
-            yield path
+            raise InputError("`negatives` and `noise` are of no use to the paper's recipe.")
+        paths = [paths] if isinstance(paths, str | Path) else paths
+        yield from sound_files(name, paths, model.preprocessor, without)
 
-    negatives, noise = ([paths] if isinstance(paths, str | Path) else paths for paths in (negatives, noise))
-    # A corpus of words may hold the model's own too.
-    others = (path for path in files("negatives", negatives) if Path(path).parent.name not in model.classes)
-    model.preprocessor.train_against(others, files("noise", noise), skip_bad_files)
+    model.preprocessor.train_against(
+        files("negatives", negatives, model.classes), files("noise", noise), skip_bad_files
+    )
 
 
 def calibrate(model: Any, validation: Examples) -> None:

@@ -13,7 +13,6 @@ from zoo.kinds.audio.tape import Tape
 log = logging.getLogger(__name__)
 
 MAX_HOURS = 100
-WEIGHT_POWER = 4
 # A recording of more than this many windows is running talk, and a shorter one is a word.
 _WINDOWS_OF_A_WORD = 2
 _HELD_OUT_SHARE = 0.25
@@ -92,7 +91,7 @@ def _word_like_frames(power: np.ndarray, frames: int) -> np.ndarray:
     """
     loudness = np.sqrt(power / power.max()).sum(axis=1)
     share = _smoothed(loudness, np.hanning(2 * frames // 3)) / (_smoothed(loudness, np.ones(frames)) + 1e-6)
-    weights = np.cumsum(share**WEIGHT_POWER)
+    weights = np.cumsum(share**4)
     return np.searchsorted(weights, np.linspace(0, weights[-1], len(power), endpoint=False), "right")
 
 

@@ -16,19 +16,17 @@ from zoo.kinds.audio.tape import Tape
 from zoo.kinds.augmenter import Evidence
 
 # The share of a batch that each sort of negative takes.
-SHARES = {
+_SHARES = {
     "off centre": 0.06,
     "run together": 0.04,
-    "words": 0.09,
-    "hard": 0.17,
     "phrases": 0.05,
+    "words": 0.09,
     "noise": 0.03,
+    "hard": 0.17,
 }
 # In this many frames an echo fades by 4.3 dB, which is a reverberation time of 0.55 s.
 _ECHO_FRAMES = 2.5
 _LOG_PER_DECIBEL = np.log(10) / 10
-SNR = (-2.0, 28.0)
-NOISE_CHANCE = 0.6
 
 
 class RealWorldAugmenter(SpeechAugmenter):
@@ -56,11 +54,14 @@ class RealWorldAugmenter(SpeechAugmenter):
 
         def replace(name: str, make: Callable[..., tf.Tensor], inputs: Callable = lambda _: ()) -> None:
             nonlocal x, labels, taken
-            rows = (draw >= taken) & (draw < taken + SHARES[name])
+            rows = (draw >= taken) & (draw < taken + _SHARES[name])
             negatives = on_rows(rows, make, keys.fold(name), *inputs(rows))
             x, labels = tf.where(rows[:, None, None], negatives, x), tf.where(rows, -1, labels)
-            taken += SHARES[name]
+            taken += _SHARES[name]
 
+        if self.unheard:
+            quick = keys.fold("in a row").chance(0.12)
+            x = tf.where(quick[:, None, None], on_rows(quick, _in_a_row, keys, x, neighbours(words, 2)), x)
         replace("off centre", _off_centre, lambda _: [words])
         if talk := background.talk:
             replace("phrases", lambda keys: _phrase(talk.windows(keys), keys))
@@ -79,10 +80,11 @@ class RealWorldAugmenter(SpeechAugmenter):
 
     def surroundings(self, speech: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The room's echo, a bang now and then, and real noise and distant talk where there are any."""
+        # Each has a name, a maker, a chance, and its least and greatest level in decibels.
         sources: list[tuple[str, Callable[..., tf.Tensor], float, float, float]]
         sources = [("echo", _echo, 0.25, -20, -3), ("bang", _bang, 0.12, -10, 22)]
         if noise := self.background.noise:
-            sources.append(("noise", partial(_as_loud, noise), NOISE_CHANCE, -SNR[1], -SNR[0]))
+            sources.append(("noise", partial(_as_loud, noise), 0.6, -28, 2))
         if talk := self.background.talk:
             sources.append(("distant talk", partial(_as_loud, talk), 0.1, -30, -12))
         sound = super().surroundings(speech, keys)
@@ -103,9 +105,18 @@ def _hardest(tape: Tape, keys: Keys, evidence: Evidence, rows: tf.Tensor) -> tf.
 
 
 def _off_centre(keys: Keys, x: tf.Tensor) -> tf.Tensor:
-    """`x`, earlier or later by a quarter of the window or more, with silence in what that leaves empty."""
+    return _shifted(x, keys, 0.25 * x.shape[1], 0.55 * x.shape[1])
+
+
+def _in_a_row(keys: Keys, x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """`x`, with the `other` word a short pause before or after it."""
+    return tf.maximum(x, _shifted(other, keys, 0.53 * x.shape[1], 0.7 * x.shape[1]))
+
+
+def _shifted(x: tf.Tensor, keys: Keys, least: float, most: float) -> tf.Tensor:
+    """`x`, earlier or later by from `least` to `most` frames, with silence in what that leaves empty."""
     frames = x.shape[1]
-    shift = tf.sign(keys.fold("side").uniform([1], -1, 1)) * keys.uniform([1], 0.25 * frames, 0.55 * frames)
+    shift = tf.sign(keys.fold("side").uniform([1], -1, 1)) * keys.uniform([1], least, most)
     places = tf.clip_by_value(tf.round(positions(frames) + shift) + 1, 0, frames + 1)
     padded = tf.pad(x, [[0, 0], [1, 1], [0, 0]], constant_values=np.log(FLOOR))
     return tf.gather(padded, tf.cast(places, tf.int64), batch_dims=1)

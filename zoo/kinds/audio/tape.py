@@ -38,7 +38,7 @@ class Tape:
     def starts(self, keys: Keys) -> tf.Tensor:
         """Where a random window starts, for each of the `keys`."""
         # One draw has 23 bits, which would not reach every frame of a long tape.
-        coarse, fine = tf.unstack(tf.cast(keys.integers(2**20, [2]), tf.int64), axis=1)
+        coarse, fine = (tf.cast(keys.fold(part).integers(2**20), tf.int64) for part in range(2))
         with tf.device(self._starts.device):
             return tf.gather(self._starts, (coarse * 2**20 + fine) % len(self._starts))
 
