@@ -73,7 +73,9 @@ def on_rows(rows: tf.Tensor, make: Callable[..., tf.Tensor], keys: Keys, *inputs
 
 def neighbours(x: tf.Tensor, distance: int) -> tf.Tensor:
     """For each row of `x`, the one at that `distance` before it in the global batch."""
-    return tf.gather(tf.roll(replicas.gather(x), distance, axis=0), replicas.rows(x))
+    return tf.ensure_shape(
+        tf.gather(tf.roll(replicas.gather(x), distance, axis=0), replicas.rows(x)), x.shape
+    )
 
 
 def _impostors(keys: Keys, x: tf.Tensor, other: tf.Tensor, same_word: tf.Tensor) -> tf.Tensor:

@@ -196,7 +196,7 @@ class _Reader(LogMel):
 
     def decode(self, path: str) -> Decoded:
         sound = super().decode(path)
-        self._warn_if_long(path, sound.values, sound.rate)
+        self._warn_if_long(path, sound.values, sound.rate or NATIVE_RATE)
         return sound
 
     def array_reader(
@@ -223,7 +223,7 @@ class _Reader(LogMel):
 
 
 # Each reader is traced once, so a model keeps its own.
-_reader = lru_cache(maxsize=4)(_Reader)
+_reader: Callable[..., LogMel] = lru_cache(maxsize=4)(_Reader)
 
 
 def _is_one_clip(shape: tuple[int | None, ...]) -> bool:

@@ -81,8 +81,7 @@ class RealWorldAugmenter(SpeechAugmenter):
     def surroundings(self, speech: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The room's echo, a bang now and then, and real noise and distant talk where there are any."""
         # Each has a name, a maker, a chance, and its least and greatest level in decibels.
-        sources: list[tuple[str, Callable[..., tf.Tensor], float, float, float]]
-        sources = [("echo", _echo, 0.25, -20, -3), ("bang", _bang, 0.12, -10, 22)]
+        sources: list[tuple] = [("echo", _echo, 0.25, -20, -3), ("bang", _bang, 0.12, -10, 22)]
         if noise := self.background.noise:
             sources.append(("noise", partial(_as_loud, noise), 0.6, -28, 2))
         if talk := self.background.talk:
