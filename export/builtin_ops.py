@@ -66,6 +66,13 @@ def erfc(x: tf.Tensor) -> tf.Tensor:
     return tf.where(x < 0, 2 - tail, tail)
 
 
+def asinh(x: tf.Tensor) -> tf.Tensor:
+    """`tf.asinh`. Its size is log(|x| + √(x² + 1)), with a factor taken out so that no square overflows."""
+    factor = tf.maximum(tf.abs(x), 1)
+    part = tf.abs(x) / factor
+    return tf.sign(x) * (tf.math.log(factor) + tf.math.log(part + tf.sqrt(part**2 + (1 / factor) ** 2)))
+
+
 def _unit(k: tf.Tensor, size: int) -> tf.Tensor:
     return tf.cast(tf.range(size) == k, tf.float32)
 
@@ -94,6 +101,7 @@ _STAND_INS: dict[str, Callable[..., tf.Tensor]] = {
     "ClipByValue": lambda x, low, high, _: tf.minimum(tf.maximum(x, low), high),
     "FloorDiv": _in_32_bits(tf.math.floordiv),
     "FloorMod": _in_32_bits(tf.math.floormod),
+    "Asinh": lambda x, _: asinh(x),
     "Erfc": lambda x, _: erfc(x),
     "Erf": lambda x, _: 1 - erfc(x),
     "IsFinite": lambda x, _: tf.abs(x) <= x.dtype.max,

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import flatbuffers
+import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow.lite.python import schema_py_generated as schema
@@ -33,8 +34,10 @@ def export_litert(model: Model, export_dir: str | Path) -> Path:
     checks.require_finite(model.weights)
     model.check_weights()
     offers = offers_of(model)
-    converted = _converted({name: _trace(offer.signature, name) for name, offer in offers.items()})
-    content = flatbuffer_utils.convert_bytearray_to_object(converted)
+    # The converter can't freeze every op that reads a variable, so the weights go in as constants.
+    with keras.StatelessScope([(weight, weight.numpy()) for weight in model.weights]):
+        functions = {name: _trace(offer.signature, name) for name, offer in offers.items()}
+    content = flatbuffer_utils.convert_bytearray_to_object(_converted(functions))
     half_precision.halve(content, half_precision.roundable_matrices(model))
 
     def write(folder: Path) -> None:

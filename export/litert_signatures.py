@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from export.generator_signatures import Outputs
+from export.litert_spotting import spotting
 from zoo.core.errors import InputError
 from zoo.core.frozen import weights_frozen
 from zoo.core.rows import finite_rows, where_rows
@@ -15,6 +16,7 @@ from zoo.d2gan.players import Condition
 from zoo.keyed import Keys
 from zoo.kinds.base import Signature
 from zoo.model import Model
+from zoo.recognition.detector import can_spot
 from zoo.recognition.recognizer import LOWEST, Recognizer
 
 _CHECKED_ROWS = 4
@@ -35,7 +37,8 @@ def offers_of(model: Model) -> dict[str, Offer]:
     if isinstance(model, Adversarial):
         return _of_generator(model, keys)
     assert isinstance(model, Recognizer)
-    return _of_recognizer(model, keys)
+    spots = {"spot": Offer(*spotting(model, keys))} if can_spot(model) else {}
+    return _of_recognizer(model, keys) | spots
 
 
 def _of_generator(model: Adversarial, keys: Keys) -> dict[str, Offer]:
@@ -71,6 +74,7 @@ def _of_generator(model: Adversarial, keys: Keys) -> dict[str, Offer]:
 
 
 def _of_recognizer(model: Recognizer, keys: Keys) -> dict[str, Offer]:
+    @weights_frozen()
     def answer(x: tf.Tensor) -> Outputs:
         finite = finite_rows(x)
         x = model.shaped(where_rows(finite, x, 0))
@@ -85,7 +89,7 @@ def _of_recognizer(model: Recognizer, keys: Keys) -> dict[str, Offer]:
         return {key: where_rows(finite, value, unanswered.get(key, LOWEST)) for key, value in outputs.items()}
 
     def after(prepare: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[tf.Tensor], Outputs]:
-        return weights_frozen()(lambda batch: answer(prepare(batch)))
+        return lambda batch: answer(prepare(batch))
 
     reader = model.reader
     inputs = reader.device_signatures(keys) or {

@@ -66,7 +66,7 @@ def _of_rows(model):
 
 
 def pbn(name="vectors", recipe="tuned", classes=("no", "go"), **changes):
-    widths = {"paper": (4, 4), "spotter": (36, 56, 80, 96, 64)}.get(recipe, (4,))
+    widths = {"paper": (4, 4), "spotter": (36, 72, 128, 160, 128)}.get(recipe, (4,))
     return zoo.PBN.from_preset(name, recipe, classes, (COLUMNS,), widths=widths, **changes)
 
 

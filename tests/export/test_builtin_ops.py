@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import linalg, special
 
 from export import builtin_ops
+from zoo.kinds.audio import device, front_end
 
 
 def substituted(function, x):
@@ -37,9 +38,20 @@ def test_a_matrix_that_is_not_positive_definite_has_no_factor():
     [
         (tf.math.erfc, special.erfc, 6, 0),
         (tf.math.erf, special.erf, 6, 3e-7),
+        (tf.asinh, np.arcsinh, 6, 2e-7),
+        (tf.asinh, np.arcsinh, 1e30, 0),
         (tf.nn.softplus, lambda x: np.logaddexp(x, 0), 200, 2e-7),
     ],
 )
 def test_special_functions_hold_in_their_tails(op, exact, reach, atol):
     x = np.linspace(-reach, reach, 1001, dtype=np.float32)
     np.testing.assert_allclose(substituted(op, tf.constant(x)), exact(np.float64(x)), 1e-5, atol)
+
+
+@given(st.integers(0, 99), st.floats(0, 8000), st.floats(-1, 1), st.integers(768, 2000))
+def test_the_factored_dft_equals_numpys(seed, hertz, offset, samples):
+    noise = np.random.default_rng(seed).normal(0, 0.01, samples)
+    sound = np.float32(offset + noise + np.sin(2 * np.pi * hertz * np.arange(samples) / 16_000))
+    frames = np.lib.stride_tricks.sliding_window_view(sound, 768)[::256] * np.hanning(769)[:-1]
+    expected = np.abs(np.fft.rfft(frames)) ** 2 @ front_end.mel_matrix().numpy()
+    np.testing.assert_allclose(device.frames_power(tf.constant(sound)), expected, 1e-3)

@@ -65,16 +65,18 @@ def test_a_conditional_generator_draws_the_class_that_is_asked_for(tmp_path):
     assert not asked["sample"][1].any()
 
 
-def test_only_matrices_that_survive_rounding_become_float16():
-    model = zoo.PBN.from_preset("vectors", classes="ab", example_shape=(200,), widths=(8,))
-    x = np.random.default_rng(0).normal(size=(2000, 200))
-    model.adapt(Examples.of(x, np.arange(2000) % 2))
-    assert [matrix.shape for matrix in half_precision.roundable_matrices(model)] == [(192, 200)]
-    # All columns now follow the first one, so a row of the matrix must cancel it to four digits.
-    root = 1e-4 * np.eye(200)
-    root[:, 0] = 1
-    model.projections[0].reference.root.assign(root)
-    assert half_precision.roundable_matrices(model) == []
+def test_only_matrices_that_survive_rounding_become_float16(tmp_path):
+    def fitted(x):
+        model = zoo.PBN.from_preset("vectors", classes="ab", example_shape=(400,), widths=(128,))
+        model.adapt(Examples.of(x, np.arange(len(x)) % 2))
+        return model
+
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(1500, 400))
+    assert [matrix.shape for matrix in half_precision.roundable_matrices(fitted(noise))] == [(272, 400)]
+    # A row of the matrix must now cancel five large factors to many digits.
+    collinear = fitted(rng.normal(size=(1500, 5)) @ rng.normal(size=(5, 400)) + 1e-3 * noise)
+    assert export.export_litert(collinear, tmp_path).stat().st_size > 4 * 400 * 400
 
 
 def test_a_file_that_answers_differently_is_not_published(shelf, tmp_path, monkeypatch):

@@ -46,8 +46,12 @@ def whole_frames_power(channels: tf.Tensor, window: tf.Tensor, hop: tf.Tensor) -
     spectrum = tf.signal.rfft(frames, [window])[..., :_BINS]
     # Powers are averaged, not samples: channels in opposite phase would cancel.
     power = tf.reduce_mean(tf.math.real(spectrum) ** 2 + tf.math.imag(spectrum) ** 2, axis=1)
-    mel = tf.signal.linear_to_mel_weight_matrix(BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2)
-    return matmul(power, mel[: tf.shape(power)[-1]])
+    return matmul(power, mel_matrix()[: tf.shape(power)[-1]])
+
+
+def mel_matrix() -> tf.Tensor:
+    """The share of each bin's power that goes to each band, [385, 20]."""
+    return tf.signal.linear_to_mel_weight_matrix(BANDS, _BINS, NATIVE_RATE, LOWEST_HERTZ, NATIVE_RATE / 2)
 
 
 def relative_log(power: tf.Tensor) -> tf.Tensor:

@@ -16,7 +16,7 @@ from zoo.core import pictures
 from zoo.core.digests import digest
 from zoo.core.errors import InputError
 from zoo.keyed import Keys
-from zoo.kinds.audio import decoding, front_end, picking, serving
+from zoo.kinds.audio import decoding, device, front_end, picking, serving
 from zoo.kinds.audio.augment import SpeechAugmenter
 from zoo.kinds.audio.background import Background, read_all
 from zoo.kinds.audio.front_end import BANDS, FLOOR, NATIVE_RATE, PAPER_FRAMES, WINDOW_SECONDS
@@ -175,6 +175,9 @@ class LogMel(FilePreprocessor):
             "from_waveform": Signature(from_waveform, "waveform", sound, any_length=True),
             "from_wav": Signature(partial(serving.wav_features, preprocessor=self), "wav_bytes", wavs),
         }
+
+    def device_signatures(self, keys: Keys) -> dict[str, Signature]:
+        return {"from_waveform": device.from_waveform(self.stretch, self.frames, keys)}
 
     def get_config(self) -> dict[str, Any]:
         own = {"frames": self.frames, "robust": self.robust, "pause_frames": self.pause_frames}
