@@ -7,6 +7,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from export import checks, versions
 from export.signatures import signatures_of, trace
+from export.spotting_signatures import spotting_signatures
 from zoo.core import products
 from zoo.kinds.base import Signature
 from zoo.model import Model
@@ -19,7 +20,7 @@ def export_saved_model(model: Model, export_dir: str | Path) -> Path:
     """Publishes `model` as the next numbered version in `export_dir`, and returns its path."""
     checks.require_finite(model.weights)
     model.check_weights()
-    signatures = signatures_of(model)
+    signatures = signatures_of(model) | spotting_signatures(model)
     functions = {name: trace(signature) for name, signature in signatures.items()}
     for name, function in functions.items():
         checks.require_servable(function.graph, name)

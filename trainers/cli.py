@@ -25,6 +25,7 @@ COMMANDS = {
     **{f"train {kind}": module for kind, module in TRAINERS.items()},
     "combine": "trainers.commands.combine",
     "evaluate": "trainers.commands.evaluate",
+    "calibrate": "trainers.commands.calibrate",
     "compare": "trainers.commands.compare",
     "predict": "trainers.commands.predict",
     "spot": "trainers.commands.spot",

@@ -18,7 +18,7 @@ def shelf(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run_in_cpp():
-    """(version folder, signature, batch) -> outputs. ZOO_TEST_RUNTIME names another tensorflow folder."""
+    """(version folder, signature, batch or batches) -> outputs. ZOO_TEST_RUNTIME names another runtime."""
     libraries = Path(os.environ.get("ZOO_TEST_RUNTIME") or Path(tf.__file__).parent)
     if not (libraries / "libtensorflow_cc.so.2").exists():
         pytest.skip(f"{libraries} has no C++ library for Linux")
@@ -26,10 +26,9 @@ def run_in_cpp():
 
     def run(folder, signature, batch):
         definition = saved_files.signatures(folder)[signature]
-        (feed,), keys = definition.inputs.values(), list(definition.outputs)
-        pickle.dump(
-            (str(folder), feed.name, batch, [definition.outputs[k].name for k in keys]), process.stdin
-        )
+        batches = batch if isinstance(batch, dict) else dict.fromkeys(definition.inputs, batch)
+        feeds, keys = {definition.inputs[k].name: x for k, x in batches.items()}, list(definition.outputs)
+        pickle.dump((str(folder), feeds, [definition.outputs[k].name for k in keys]), process.stdin)
         process.stdin.flush()
         reply = pickle.load(process.stdout)
         if isinstance(reply, Exception):

@@ -1,14 +1,14 @@
 """Runs SavedModels as TF Serving does: through the C++ loader, with XLA disabled.
 
 This is a script, which imports neither TensorFlow nor the project. Its argument is the folder of
-TensorFlow's libraries. It answers pickled (folder, feed, batch, fetches) on stdin, on stdout.
+TensorFlow's libraries. It answers pickled (folder, {feed: batch}, fetches) on stdin, on stdout.
 """
 
 import ctypes
 import functools
 import pickle
 import sys
-from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 
@@ -57,8 +57,8 @@ def to_array(tensor):
     if dtype != "object":
         content = ctypes.string_at(data, call("TF_TensorByteSize", tensor, returns=c_size_t))
         return np.frombuffer(content, dtype).reshape(shape)
-    strings = [c_void_p(data.value + row * STRING_SIZE) for row in range(shape[0])]
-    return np.array([to_bytes(string) for string in strings], object)
+    strings = [c_void_p(data.value + row * STRING_SIZE) for row in range(np.prod(shape))]
+    return np.array([to_bytes(string) for string in strings], object).reshape(shape)
 
 
 def to_bytes(string):
@@ -74,7 +74,7 @@ def load(folder):
     )
 
 
-def run(folder, feed, batch, fetches):
+def run(folder, feeds, fetches):
     graph, session = load(folder)
 
     def find(tensor_name):
@@ -83,7 +83,8 @@ def run(folder, feed, batch, fetches):
 
     count = len(fetches)
     results = (c_void_p * count)()
-    inputs = byref(find(feed)), byref(to_tensor(batch)), 1
+    fed = len(feeds)
+    inputs = (Output * fed)(*map(find, feeds)), (c_void_p * fed)(*map(to_tensor, feeds.values())), fed
     outputs = (Output * count)(*map(find, fetches)), results, count
     checked("TF_SessionRun", session, None, *inputs, *outputs, None, 0, None)
     return [to_array(c_void_p(result)) for result in results]

@@ -28,18 +28,18 @@ def weights(folder):
 
 
 def warm_up(folder):
-    """Signature -> batch."""
+    """Signature -> input -> batch."""
     records = tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests"))
     requests = [prediction_log_pb2.PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
     return dict(map(functools.partial(read_request, folder), requests))
 
 
 def read_request(folder, request):
-    """A PredictRequest's signature and batch, if the input has the right name and type."""
+    """A PredictRequest's signature and batches, if the inputs have the right names and types."""
     name = request.model_spec.signature_name or "serving_default"
-    ((key, spec),) = signatures(folder)[name].inputs.items()
-    assert list(request.inputs) == [key] and request.inputs[key].dtype == spec.dtype
-    return name, tf.make_ndarray(request.inputs[key])
+    wanted = {key: spec.dtype for key, spec in signatures(folder)[name].inputs.items()}
+    assert {key: given.dtype for key, given in request.inputs.items()} == wanted
+    return name, {key: tf.make_ndarray(given) for key, given in request.inputs.items()}
 
 
 def as_bytes(*files):

@@ -30,12 +30,17 @@ FOR_AUDIO = (FOR_IMAGES[0], "from_waveform:waveform:float32", "from_wav:wav_byte
 FROM_SEED = "from_seed:seed:int64"
 FOR_NOISE = ("serving_default:z:float32", FROM_SEED)
 BACKWARDS = {"reconstruct:inputs:float32": {"reconstruction", "converged"}, FROM_SEED: SAMPLE | {"label"}}
+EVENTS = {"count", "start", "end", "label", "score", "highest_score", "converged"}
+SPOTTING = {
+    "spot:waveform:float32": EVENTS,
+    "spot_stream:last:bool,pcm_bytes:string,state_bytes:string": EVENTS | {"state_bytes"},
+}
 INTERFACES = {
     POINTS: dict.fromkeys(FOR_NOISE, SAMPLE),
     IMAGES: dict.fromkeys(FOR_NOISE, SAMPLE | {"png_bytes"}),
     IMAGE_CLASSIFIER: dict.fromkeys(FOR_IMAGES, LABEL),
-    SPEECH_CLASSIFIER: dict.fromkeys(FOR_AUDIO, LABEL),
-    SPEECH_PBN: dict.fromkeys(FOR_AUDIO, LIKELIHOOD) | BACKWARDS,
+    SPEECH_CLASSIFIER: dict.fromkeys(FOR_AUDIO, LABEL) | SPOTTING,
+    SPEECH_PBN: dict.fromkeys(FOR_AUDIO, LIKELIHOOD) | BACKWARDS | SPOTTING,
     IMAGE_PBN: dict.fromkeys(FOR_IMAGES, LIKELIHOOD)
     | BACKWARDS
     | {FROM_SEED: SAMPLE | {"label", "png_bytes"}},
@@ -48,9 +53,10 @@ INTERFACES = {
 def test_signatures_have_the_public_names_and_a_batch_axis(shelf, name):
     found = {}
     for signature, definition in saved_files.signatures(shelf.exported(name)).items():
-        ((key, spec),) = definition.inputs.items()
-        found[f"{signature}:{key}:{tf.as_dtype(spec.dtype).name}"] = set(definition.outputs)
-        assert {tensor.tensor_shape.dim[0].size for tensor in (spec, *definition.outputs.values())} == {-1}
+        inputs = sorted(f"{key}:{tf.as_dtype(spec.dtype).name}" for key, spec in definition.inputs.items())
+        found[f"{signature}:{','.join(inputs)}"] = set(definition.outputs)
+        tensors = *definition.inputs.values(), *definition.outputs.values()
+        assert {tensor.tensor_shape.dim[0].size for tensor in tensors} == {-1}
     assert found == INTERFACES[name]
 
 
@@ -58,9 +64,9 @@ def test_signatures_have_the_public_names_and_a_batch_axis(shelf, name):
 def test_the_cpp_loader_runs_a_warm_up_request_for_each_signature(shelf, serve, name):
     requests = saved_files.warm_up(shelf.exported(name))
     assert requests.keys() == saved_files.signatures(shelf.exported(name)).keys()
-    for signature, batch in requests.items():
-        for output in serve(name, signature, batch).values():
-            assert len(output) == len(batch)
+    for signature, batches in requests.items():
+        for output in serve(name, signature, batches).values():
+            assert {len(output)} == set(map(len, batches.values()))
             assert output.dtype == object or np.isfinite(output).all()
 
 

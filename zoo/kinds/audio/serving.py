@@ -46,7 +46,7 @@ def waveform_features(waveforms: tf.Tensor, preprocessor: Preprocessor) -> tf.Te
     Returns:
         float32 [B, frames, bands]. A row that is empty, not finite or too long gives NaN.
     """
-    lengths, shape = _unpadded_lengths(waveforms), preprocessor.example_shape
+    lengths, shape = unpadded_lengths(waveforms), preprocessor.example_shape
     # A row of nothing but NaN looks like padding.
     usable = (tf.shape(waveforms)[1] > 0) & finite_rows(waveforms[:, :1])
     usable &= lengths <= MAX_SECONDS * NATIVE_RATE
@@ -69,7 +69,7 @@ def waveform_features(waveforms: tf.Tensor, preprocessor: Preprocessor) -> tf.Te
     return tf.cond(tf.size(waveforms, tf.int64) <= VALUES_PER_BATCH, together, apart)
 
 
-def _unpadded_lengths(waveforms: tf.Tensor) -> tf.Tensor:
+def unpadded_lengths(waveforms: tf.Tensor) -> tf.Tensor:
     """TF Serving pads all rows of a request with that request's very first value.
 
     So a padded request starts at a row that ends on its own first value, and goes on while the
