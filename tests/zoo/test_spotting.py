@@ -110,7 +110,7 @@ def test_real_words_are_found_once_each(bank, real_data):
         for path in sorted((real_data / "speech_commands" / label).iterdir())[:5]
     ]
     sound = np.concatenate([np.pad(samples, (0, 24_000 - len(samples))) for _, samples in clips])
-    found = [(int(event.start // 1.5), event.label) for event in zoo.spot(bank, sound)]
+    found = [(int((event.start + event.end) / 2 // 1.5), event.label) for event in zoo.spot(bank, sound)]
     assert len(set(found)) == len(found) >= 24
     assert all(clips[place][0] == label for place, label in found)
 

@@ -144,7 +144,7 @@ class Calibrating:
             if point.extrapolated:
                 log.warning(
                     f"The background lasts {60 * point.hours:.1f} minutes, too short to count so few false "
-                    "alarms. The threshold is an estimate, which tends to be too high."
+                    "alarms. The threshold is a rough estimate. Add talk by more speakers."
                 )
         else:
             assert self.keep is not None

@@ -70,7 +70,7 @@ def _from_tail(scores: np.ndarray, allowed: float) -> float:
 
     A few of the highest `scores` are too noisy to count by, and say nothing of rarer events. The k highest
     exceed the next by a sum S, and a new one then exceeds it by x with probability (1 + x / S)^−k. That
-    allows for the error in the tail's scale. Real tails fall faster, so the threshold errs upwards.
+    allows for the error in the tail's scale. It can't allow for speakers or rooms that the background lacks.
     """
     count = min(_TAIL, len(scores) // 3)
     if allowed >= count:
