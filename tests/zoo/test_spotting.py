@@ -97,9 +97,7 @@ def test_a_spotter_keeps_no_more_of_a_long_stream_than_of_a_short_one():
     spotter, sizes = zoo.Spotter(tones.model()), []
     for _ in range(12):
         spotter.feed(SOUND[:76_800])
-        sizes.append(
-            len(pickle.dumps([vars(spotter._framer), spotter._finder._state, spotter._finder._waiting]))
-        )
+        sizes.append(len(pickle.dumps([spotter._finder.framer, spotter._finder._state])))
     assert max(sizes) <= sizes[0] + 8
 
 

@@ -58,7 +58,8 @@ def _live(spotter: Any) -> Iterator[Any]:
 
     if sys.stdin.isatty():
         raise InputError("- reads sound from standard input, which is a terminal here. Pipe sound into it.")
-    # The first call is slow, and should not keep the first word waiting.
+    # The first calls are slow, and should not keep the first word waiting.
+    spotter.feed(bytes(4096))
     spotter.finish()
     stream: Any = sys.stdin.buffer
     chunk = stream.read(4)

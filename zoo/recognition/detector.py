@@ -21,7 +21,8 @@ DEFAULT_THRESHOLD = 2.2
 NO_SCORE = -1e30
 # Averaging waits for one more window, and so does knowing a peak.
 _DELAY = 2
-_TILE = 8
+# Windows that are scored together. More would speed up whole files, and slow down live sound.
+TILE = 8
 
 
 class Peaks(NamedTuple):
@@ -89,7 +90,9 @@ class Detector:
         evidence = tf.fill([self._rest + 2 * _DELAY, len(self.model.classes)], NO_SCORE)
         return State(power, evidence, tf.zeros([], tf.int64))
 
-    def step(self, state: State, power: tf.Tensor, exact: bool = True) -> tuple[State, Peaks]:
+    def step(
+        self, state: State, power: tf.Tensor, exact: bool = True, one_tile: bool = False
+    ) -> tuple[State, Peaks]:
         """Takes in more of a recording.
 
         Args:
@@ -97,6 +100,7 @@ class Detector:
             power: The next frames, [a multiple of `STRIDE`, bands].
             exact: Whether scores must be the same to the last bit, however many frames a step gets. A
                 caller that always passes the same number has no need of it.
+            one_tile: Whether there are at most `TILE` rows to return, which saves a loop.
 
         Returns:
             The next state, and a row for every `STRIDE` frames.
@@ -104,7 +108,9 @@ class Detector:
         count = (power.shape[0] or tf.shape(power)[0]) // STRIDE
         power, starts = tf.concat([state.power, power], 0), STRIDE * tf.range(count)
         newest = starts + _DELAY * STRIDE
-        scored = self._in_tiles(power, newest, state.windows) if exact else self._evidence(power, newest)
+        scored = (
+            self._in_tiles(power, newest, state.windows, one_tile) if exact else self._evidence(power, newest)
+        )
         evidence = tf.concat([state.evidence, scored], 0)
 
         mean = (evidence[:-2] + evidence[1:-1] + evidence[2:]) / 3
@@ -122,19 +128,20 @@ class Detector:
         return following, Peaks(score, earlier, label[self._rest + 1 : -1], start, end)
 
     def _evidence(self, power: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
-        x = self.window.examples(tf.gather(power, starts[:, None] + tf.range(self.window.heard)))
+        x = self.window.examples(power, starts)
         evidence = tf.cast(self.model.evidence(self.model.shaped(x)), tf.float32)
         return tf.where(tf.math.is_finite(evidence), evidence, NO_SCORE)
 
-    def _in_tiles(self, power: tf.Tensor, starts: tf.Tensor, before: tf.Tensor) -> tf.Tensor:
+    def _in_tiles(self, power: tf.Tensor, starts: tf.Tensor, before: tf.Tensor, one: bool) -> tf.Tensor:
         """Rounding depends on a batch's size and a row's place in it, so a window's number decides both."""
-        count, shift = tf.size(starts), tf.cast(before % _TILE, tf.int32)
-        tiles = tf.range(0, count, _TILE)[:, None] + (tf.range(_TILE) - shift) % _TILE
-        each = tf.map_fn(
-            lambda tile: self._evidence(power, tile),
-            tf.gather(starts, tf.minimum(tiles, count - 1)),
-            parallel_iterations=1,
-            fn_output_signature=tf.TensorSpec([_TILE, len(self.model.classes)]),
-        )
-        rows = tf.range(count)
-        return tf.gather_nd(each, tf.stack([rows // _TILE, (rows + shift) % _TILE], axis=1))
+        count, shift = tf.size(starts), tf.cast(before % TILE, tf.int32)
+        rows, first_tile = tf.range(count), (tf.range(TILE) - shift) % TILE
+
+        def scored(first_row: tf.Tensor | int) -> tf.Tensor:
+            return self._evidence(power, tf.gather(starts, tf.minimum(first_row + first_tile, count - 1)))
+
+        if one:
+            return tf.gather(scored(0), (rows + shift) % TILE)
+        tile = tf.TensorSpec([TILE, len(self.model.classes)])
+        each = tf.map_fn(scored, tf.range(0, count, TILE), parallel_iterations=1, fn_output_signature=tile)
+        return tf.gather_nd(each, tf.stack([rows // TILE, (rows + shift) % TILE], axis=1))

@@ -9,13 +9,12 @@ import numpy as np
 from zoo.core.errors import InputError
 from zoo.kinds.audio import front_end
 from zoo.recognition.detector import Peaks
-from zoo.recognition.spotting import PeakFinder, joined
+from zoo.recognition.spotting import joined, peaks_in_power
 
 # So many of the highest peaks make the tail.
 _TAIL = 30
 # Fewer peaks than this say nothing about a tail. Talk has about one a second.
 _FEWEST_PEAKS = 10
-_FRAMES_AT_ONCE = 4096
 # Keeps a threshold clear of the peak below it, which another machine may round otherwise.
 _MARGIN = 1e-3
 
@@ -40,10 +39,10 @@ def threshold_for(model: Any, backgrounds: Iterable[np.ndarray], per_hour: float
         backgrounds: Recordings without any of its words, each as mel power [frames, bands].
         per_hour: How many false alarms an hour may have, of all words together.
     """
-    finder, found, frames = PeakFinder(model), [], 0
+    found: list[Peaks] = []
+    frames = 0
     for power in backgrounds:
-        *pieces, last = np.split(power, range(_FRAMES_AT_ONCE, len(power), _FRAMES_AT_ONCE))
-        found += [*map(finder.add, pieces), finder.finish(last)]
+        found += peaks_in_power(model, power)
         frames += len(power)
     return operating_point(joined(found), frames * front_end.HOP_SECONDS / 3600, per_hour)
 

@@ -1,6 +1,7 @@
 """Finds a recogniser's words in a recording of any length, or in sound as it arrives."""
 
 import functools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from zoo.core import products
-from zoo.kinds.audio import recordings
+from zoo.kinds.audio import front_end, recordings
 from zoo.kinds.audio.decoding import Block
 from zoo.kinds.audio.front_end import BANDS, NATIVE_RATE
-from zoo.recognition.detector import STRIDE, Detector, Peaks, State, threshold_of
+from zoo.recognition.detector import STRIDE, TILE, Detector, Peaks, State, threshold_of
 
+_FRAMES_AT_ONCE = 1024 * STRIDE
 NO_PEAKS = Peaks(*(np.zeros(0, dtype) for dtype in ("float32", "float32", "int32", "int64", "int64")))
 
 
@@ -43,7 +45,7 @@ class Spotter:
     """
 
     def __init__(self, model: Any, threshold: float | None = None, rate: int = NATIVE_RATE) -> None:
-        self._finder, self._framer = PeakFinder(model), recordings.Framer(rate)
+        self._finder = PeakFinder(model, rate)
         self.model, self.threshold, self.rate = model, threshold_of(model, threshold), rate
         self._odd_byte = b""
 
@@ -55,17 +57,19 @@ class Spotter:
         if isinstance(sound, bytes | bytearray):
             stored = self._odd_byte + sound
             sound, self._odd_byte = np.frombuffer(stored, "<i2", len(stored) // 2), stored[len(stored) & ~1 :]
-        found = (self._finder.add(self._framer.add(block)) for block in recordings.as_blocks(sound))
+        found = (self._finder.add(block, self.threshold) for block in recordings.as_blocks(sound))
         return [event for peaks in found for event in self._events(peaks)]
 
     def finish(self) -> list[Event]:
         """Ends the recording, and returns its last events. The next sound starts another, at time 0."""
-        events = self._events(self._finder.finish(self._framer.finish()))
-        self._framer, self._odd_byte = recordings.Framer(self.rate), b""
+        events = self._events(self._finder.finish())
+        self._finder, self._odd_byte = PeakFinder(self.model, self.rate), b""
         return events
 
     def _events(self, peaks: Peaks) -> list[Event]:
-        peaks = in_seconds(peaks.rows(peaks.are_events(self.threshold)), self._framer)
+        if peaks is NO_PEAKS:
+            return []
+        peaks = peaks.rows(peaks.are_events(self.threshold))
         labels = [self.model.classes[label] for label in peaks.label]
         return list(map(Event, peaks.start.tolist(), peaks.end.tolist(), labels, peaks.score.tolist()))
 
@@ -105,44 +109,51 @@ def events_in_file(model: Any, path: str, threshold: float | None = None) -> Ite
 
 
 class PeakFinder:
-    """Runs a `Detector` of `model` over mel power that comes in pieces, and keeps what can be an event."""
+    """Runs a `Detector` of `model` over one recording at `rate` hertz, and keeps what can be an event."""
 
-    def __init__(self, model: Any) -> None:
-        self._detector, self._start, self._step = _traced(model)
-        self._state, self._waiting = self._start, np.zeros((0, BANDS), np.float32)
+    def __init__(self, model: Any, rate: int) -> None:
+        self._detector, self._state = _detector(model)
+        self.framer = recordings.Framer(rate, STRIDE)
 
-    def add(self, power: np.ndarray) -> Peaks:
-        """The peaks that the next frames of `power` settle."""
-        power = np.concatenate([self._waiting, power], dtype=np.float32)
-        whole = len(power) - len(power) % STRIDE
-        self._waiting = power[whole:]
-        if not whole:
+    def add(self, samples: np.ndarray, lowest: float = -math.inf) -> Peaks:
+        """The peaks that the next `samples` settle, timed in seconds. Those below `lowest` may be lost."""
+        return self._peaks(*self.framer.add(samples), lowest)
+
+    def finish(self) -> Peaks:
+        """The recording's last peaks."""
+        return self._peaks(*self.framer.finish(self._detector.closing_frames), -math.inf)
+
+    def _peaks(self, stretch: np.ndarray, frames: int, lowest: float) -> Peaks:
+        if not frames:
             return NO_PEAKS
-        self._state, found = self._step(*self._state, tf.constant(power[:whole]))
-        peaks = Peaks(*(field.numpy() for field in found))
-        return peaks.rows(peaks.score > peaks.earlier)
-
-    def finish(self, power: np.ndarray) -> Peaks:
-        """The same for the last frames of `power`. The next ones start another recording."""
-        peaks = self.add(np.pad(power, [(0, self._detector.closing_frames), (0, 0)]))
-        self._state, self._waiting = self._start, self._waiting[:0]
-        return peaks
+        framer = self.framer
+        step = _traced(self._detector, (framer.window, framer.hop), frames <= TILE * STRIDE)
+        self._state, found = step(*self._state, tf.constant(stretch))
+        if found.score.numpy().max() < lowest:
+            return NO_PEAKS
+        peaks = _possible_events(found)
+        start, end = (np.clip(hops * framer.hop / framer.rate, 0, framer.seconds) for hops in peaks[-2:])
+        return peaks._replace(start=start.round(3), end=end.round(3))
 
 
 def peaks_of(model: Any, sound: Iterable[Block]) -> tuple[Peaks, float]:
     """All peaks of `model` in the blocks of one recording's `sound`, timed in seconds, and its length."""
-    finder, framer, found = PeakFinder(model), None, []
+    finder, found = None, []
     for values, rate in sound:
-        framer = framer or recordings.Framer(rate)
-        found.append(finder.add(framer.add(values)))
-    assert framer is not None
-    return in_seconds(joined([*found, finder.finish(framer.finish())]), framer), framer.seconds
+        finder = finder or PeakFinder(model, rate)
+        found.append(finder.add(values))
+    assert finder is not None
+    return joined([*found, finder.finish()]), finder.framer.seconds
 
 
-def in_seconds(peaks: Peaks, framer: recordings.Framer) -> Peaks:
-    """`peaks`, with times in seconds that lie within the sound that `framer` has had."""
-    start, end = (np.clip(hops * framer.hop_seconds, 0, framer.seconds).round(3) for hops in peaks[-2:])
-    return peaks._replace(start=start, end=end)
+def peaks_in_power(model: Any, power: np.ndarray) -> Iterator[Peaks]:
+    """The same for a recording's mel `power` [frames, bands], in pieces and timed in hops."""
+    detector, state = _detector(model)
+    power = np.pad(power, [(0, detector.closing_frames + -len(power) % STRIDE), (0, 0)])
+    for start in range(0, len(power), _FRAMES_AT_ONCE):
+        piece = tf.constant(power[start : start + _FRAMES_AT_ONCE], tf.float32)
+        state, found = _traced(detector, None, False)(*state, piece)
+        yield _possible_events(found)
 
 
 def joined(parts: Iterable[Peaks]) -> Peaks:
@@ -150,16 +161,33 @@ def joined(parts: Iterable[Peaks]) -> Peaks:
     return Peaks(*map(np.concatenate, zip(NO_PEAKS, *parts, strict=True)))
 
 
-@functools.lru_cache(maxsize=4)
-def _traced(model: Any) -> tuple[Detector, State, Callable[..., tuple[State, Peaks]]]:
-    """One trace for all streams and sizes. It reads the model's weights as they are at each call."""
+def _possible_events(found: Peaks) -> Peaks:
+    peaks = Peaks(*(field.numpy() for field in found))
+    return peaks.rows(peaks.score > peaks.earlier)
+
+
+@functools.lru_cache(maxsize=8)
+def _detector(model: Any) -> tuple[Detector, State]:
     detector = Detector(model)
-    start = detector.start()
+    return detector, detector.start()
+
+
+@functools.lru_cache(maxsize=32)
+def _traced(
+    detector: Detector, frame_sizes: tuple[int, int] | None, one_tile: bool
+) -> Callable[..., tuple[State, Peaks]]:
+    """A step from samples, or from power if there are no `frame_sizes`. All streams share it.
+
+    A call costs more than a chunk's arithmetic, so the front end is in the same graph.
+    """
 
     @tf.function(autograph=False)
     def step(*inputs: tf.Tensor) -> tuple[State, Peaks]:
-        return detector.step(State(*inputs[:-1]), inputs[-1])
+        *state, sound = inputs
+        with products.for_any_device():
+            power = front_end.whole_frames_power(sound, *frame_sizes)[0] if frame_sizes else sound
+        return detector.step(State(*state), power, one_tile=one_tile)
 
-    specs = *map(tf.TensorSpec.from_tensor, start), tf.TensorSpec([None, BANDS])
+    sound = tf.TensorSpec([1, None, None] if frame_sizes else [None, BANDS])
     with products.for_this_call():
-        return detector, start, step.get_concrete_function(*specs)
+        return step.get_concrete_function(*map(tf.TensorSpec.from_tensor, detector.start()), sound)

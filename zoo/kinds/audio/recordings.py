@@ -18,49 +18,42 @@ VALUES_AT_ONCE = 1 << 17
 
 
 class Framer:
-    """Gives the frames of `front_end.mel_power` for sound that comes in pieces.
+    """Regroups sound that comes in pieces into stretches of whole frames, as `front_end.mel_power` has them.
 
     Args:
         rate: The sampling rate, in hertz.
+        multiple: A stretch holds a multiple of this many frames.
     """
 
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, multiple: int = 1) -> None:
         decoding.check_clip_size("The sound", 0, rate)
-        self._rate, self._sizes = rate, front_end.frame_sizes(rate)
-        self._window, self._hop = map(int, self._sizes)
-        self._waiting, self._samples = np.zeros((front_end.LEADING_HOPS * self._hop, 1), np.float32), 0
+        self.rate, self._multiple, self._samples = rate, multiple, 0
+        self.window, self.hop = _frame_sizes(rate)
+        self._waiting = np.zeros((front_end.LEADING_HOPS * self.hop, 1), np.float32)
 
     @property
     def seconds(self) -> float:
         """How much sound has come."""
-        return self._samples / self._rate
+        return self._samples / self.rate
 
-    @property
-    def hop_seconds(self) -> float:
-        """The time between frames, which is a whole number of samples."""
-        return self._hop / self._rate
-
-    def add(self, samples: np.ndarray) -> np.ndarray:
-        """The frames [frames, bands] that the float32 `samples` [samples, channels] complete."""
-        if not self._samples:
-            self._waiting = np.zeros((len(self._waiting), samples.shape[1]), np.float32)
-        elif samples.shape[1] != self._waiting.shape[1]:
-            raise InputError(
-                f"The sound had {self._waiting.shape[1]} channel(s), and now has {samples.shape[1]}."
-            )
+    def add(self, samples: np.ndarray) -> tuple[np.ndarray, int]:
+        """The stretch [1, channels, samples] that `samples` [samples, channels] complete, and its frames."""
+        had, has = self._waiting.shape[1], samples.shape[1]
+        if had != has:
+            if self._samples:
+                raise InputError(f"The sound had {had} channel(s), and now has {has}.")
+            self._waiting = self._waiting.repeat(has, axis=1)
         self._samples += len(samples)
-        return self._frames(np.concatenate([self._waiting, samples]))
+        return self._stretch(np.concatenate([self._waiting, samples]))
 
-    def finish(self) -> np.ndarray:
-        """The last frames, which reach into the silence after the sound."""
-        return self._frames(np.pad(self._waiting, [(0, self._window), (0, 0)]))
+    def finish(self, more_frames: int = 0) -> tuple[np.ndarray, int]:
+        """The last stretch, which reaches into the silence after the sound, and `more_frames` further."""
+        return self._stretch(np.pad(self._waiting, [(0, self.window + more_frames * self.hop), (0, 0)]))
 
-    def _frames(self, samples: np.ndarray) -> np.ndarray:
-        power = np.zeros((0, front_end.BANDS), np.float32)
-        if len(samples) >= self._window:
-            power = _traced()(tf.constant(samples.T[None]), *self._sizes).numpy()[0]
-        self._waiting = samples[len(power) * self._hop :]
-        return power
+    def _stretch(self, samples: np.ndarray) -> tuple[np.ndarray, int]:
+        frames = max(len(samples) - self.window + self.hop, 0) // (self.hop * self._multiple) * self._multiple
+        self._waiting = samples[frames * self.hop :]
+        return samples[: (frames - 1) * self.hop + self.window].T[None], frames
 
 
 def power_blocks(path: str) -> Iterator[np.ndarray]:
@@ -78,9 +71,11 @@ def power_blocks(path: str) -> Iterator[np.ndarray]:
     framer = None
     for values, rate in sound_blocks(path):
         framer = framer or Framer(rate)
-        yield framer.add(values)
+        stretch, frames = framer.add(values)
+        if frames:
+            yield _traced()(stretch, framer.window, framer.hop).numpy()[0]
     assert framer is not None
-    yield framer.finish()
+    yield _traced()(framer.finish()[0], framer.window, framer.hop).numpy()[0]
 
 
 def read_power(path: str) -> np.ndarray:
@@ -113,6 +108,11 @@ def as_blocks(sound: ArrayLike) -> Iterable[np.ndarray]:
         raise InputError("The sound holds NaN or infinite samples.")
     rows = VALUES_AT_ONCE // samples.shape[1]
     return (decoding.full_scale(samples[start : start + rows]) for start in range(0, len(samples), rows))
+
+
+@functools.cache
+def _frame_sizes(rate: int) -> tuple[int, ...]:
+    return tuple(map(int, front_end.frame_sizes(rate)))
 
 
 @functools.cache

@@ -24,27 +24,32 @@ class Window:
     Args:
         frames: How many frames the model takes. It expects a word at their centre.
         pause_frames: How many of them are for the pauses around the word.
+        unheard: How many at the end are not waited for, since a short word's event would come late.
     """
 
     frames: int
     pause_frames: int
+    unheard: int
 
     @classmethod
     def of(cls, preprocessor: Preprocessor) -> Self | None:
         """The window of a model with this `preprocessor`, if its data is sound."""
         return (
-            cls(preprocessor.frames, preprocessor.pause_frames) if isinstance(preprocessor, LogMel) else None
+            cls(preprocessor.frames, preprocessor.pause_frames, preprocessor.unheard)
+            if isinstance(preprocessor, LogMel)
+            else None
         )
 
     @property
     def heard(self) -> int:
-        """How many frames are waited for. Waiting out the last pause would make a short word's event late."""
-        return self.frames - self.pause_frames // 2
+        """How many frames are waited for."""
+        return self.frames - self.unheard
 
-    def examples(self, power: tf.Tensor) -> tf.Tensor:
-        """The inputs for `power` [B, heard, bands]. What was heard last is mirrored, to fill the rest."""
-        places = [*range(self.heard), *range(self.heard - 1, 2 * self.heard - self.frames - 1, -1)]
-        return front_end.relative_log(tf.gather(power, places, axis=1))
+    def examples(self, power: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
+        """The model's inputs for the windows at `starts` in `power` [frames, bands]."""
+        with tf.init_scope():
+            places = front_end.unheard_end(tf.range(self.frames)[None, :, None], self.unheard).numpy()[..., 0]
+        return front_end.relative_log(tf.gather(power, starts[:, None] + places))
 
     def word_edges(self, loudness: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Follows the sound at each window's centre outwards, as far as a pause on either side.
