@@ -59,7 +59,8 @@ def timings(model: Any, commands: Path) -> dict[str, list[float]]:
                     if event.label == label:
                         found["start"].append(event.start - start)
                         found["end"].append(event.end - end)
-                        found["delay"].append((at + CHUNK) / RATE - end)
+                        # A click after the word must not flatter the delay.
+                        found["delay"].append((at + CHUNK) / RATE - min(end, event.end))
             spotter.finish()
     return found
 
@@ -91,6 +92,8 @@ def main() -> None:
         found = timings(model, arguments.commands)
         for name, values in found.items():
             print(f"{name}, s: 5%, median and 95% are {np.quantile(values, [0.05, 0.5, 0.95]).round(2)}")
+        fits = np.abs([found["start"], found["end"]]).max(axis=0) <= 0.1
+        print(f"Both edges within 0.1 s: {fits.mean():.1%}")
         print(f"Within 0.5 s: {np.mean(np.array(found['delay']) <= 0.5):.1%} of {len(found['delay'])} events")
 
 
