@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from absl import flags
 
+from tests.zoo import tones
+from tests.zoo.data import media
 from trainers import cli, options
 
 ROOT = Path(__file__).parents[1]
@@ -28,6 +30,30 @@ def commands(page):
 def test_the_python_examples_run(page):
     exec("".join(blocks(ROOT / page, ("python",))), names := {})
     assert "zoo" in names
+
+
+def test_the_spotting_examples_run(command, tmp_path, monkeypatch, capsys):
+    """A model of two whistles stands in for the pretrained one. Training is tested elsewhere."""
+    monkeypatch.chdir(tmp_path)
+    tones.model().save("stand_in.keras")
+    page = tmp_path / "spotting.md"
+    page.write_text(
+        (ROOT / "docs/spotting.md").read_text("utf-8").replace("pbn_commands", "stand_in.keras"), "utf-8"
+    )
+    (tmp_path / "times.csv").write_text(
+        blocks(page, ("csv",))[0].replace("go", "low").replace("stop", "high")
+    )
+    media.save_audio(tmp_path / "kitchen.wav", tones.recording([("low", 3.1), ("high", 7.9)], 9, hiss=1e-3))
+    for name in ("radio.wav", "talk/a.wav", "noise/a.wav"):
+        media.save_audio(tmp_path / name, tones.recording([], 10, hiss=0.1))
+    for seed in range(4):
+        media.save_audio(
+            tmp_path / f"clips/low/{seed}.wav", tones.recording([("low", 0)], 1, hiss=0.01, seed=seed)
+        )
+    lines = [words for words in commands(page) if words[0] != "train" and "runs/" not in words[1]]
+    assert len(lines) > 3 and all(command(*words) for words in lines)
+    exec("".join(blocks(page, ("python",))), {})
+    assert re.findall("low|high", capsys.readouterr().out) == ["low", "high"] * 2
 
 
 def test_every_command_has_only_flags_that_exist():

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 import export
 import zoo
 from tests.export.saved_files import as_bytes
+from tests.test_docs import ROOT, blocks
 from tests.zoo import tones
+from tests.zoo.data import media
 from tests.zoo.kinds.specimens import batched_by_a_server
 
 WORDS = [("low", 0.0), ("high", 0.9), ("low", 1.6), ("high", 2.65)]
@@ -19,8 +21,12 @@ PCM = tones.pcm(SOUND)
 
 
 @pytest.fixture(scope="module")
-def call(run_in_cpp, tmp_path_factory):
-    folder = export.export_saved_model(tones.model(), tmp_path_factory.mktemp("served"))
+def folder(tmp_path_factory):
+    return export.export_saved_model(tones.model(), tmp_path_factory.mktemp("manual") / "served/commands")
+
+
+@pytest.fixture(scope="module")
+def call(run_in_cpp, folder):
     return lambda signature, batch: run_in_cpp(folder, signature, batch)
 
 
@@ -71,3 +77,11 @@ def test_a_damaged_state_fails_its_own_row_alone(call):
     assert outputs["converged"].tolist() == [False] * 4 + [True]
     assert not outputs["count"][:4].any() and not any(outputs["state_bytes"])
     assert_same(events(outputs, 4), zoo.spot(tones.model(), PCM)[1:])
+
+
+def test_the_manuals_streaming_client_prints_the_words(folder, monkeypatch, capsys):
+    monkeypatch.chdir(home := folder.parents[2])
+    media.save_audio(home / "kitchen.wav", SOUND)
+    (client,) = (code for code in blocks(ROOT / "docs/serving.md", ("python",)) if "spot_stream" in code)
+    exec(client, {})
+    assert capsys.readouterr().out.split() == [label for label, _ in WORDS]

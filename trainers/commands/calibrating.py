@@ -115,6 +115,11 @@ class Calibrating:
             raise InputError(
                 f"{self.values.model} was trained or tested on all of --data. Pass new examples."
             )
+        if self.keep and (figures["examples"] + 1) * (1 - self.keep) < 0.999:
+            log.warning(
+                f"{figures['examples']} new examples are too few to count a share of {self.keep:g} by, so the "
+                "threshold is set cautiously low. More examples would let less else in."
+            )
         if self.keep and isinstance(model, GenerativeRecognizer):
             figures |= keep_in_set(model, pool.examples(own & chosen, False), self.keep)
         # Arrays hold no sound to spot in, but they can still set a PBN's `in_set`.
@@ -150,4 +155,7 @@ class Calibrating:
             assert self.keep is not None
             threshold, basis = keeping(hearing.best_scores(), self.keep), {}
         model.settings = model.settings.override(spot_threshold=threshold)
-        return hearing.figures() | basis
+        figures = hearing.figures()
+        if figures.get("recall", 1) < 0.5:
+            log.warning("At this threshold, most commands are missed. Training with --negatives helps.")
+        return figures | basis

@@ -8,7 +8,7 @@ from zoo.recognition import evaluation
 from zoo.recognition.calibration import lower_bound
 from zoo.recognition.recognizer import Recognizer
 
-_FEWEST_EXAMPLES = 5
+_FEWEST_EXAMPLES = 3
 # The range of typical log-likelihoods grows to hold the new examples between these quantiles.
 _BULK = (0.05, 0.95)
 
