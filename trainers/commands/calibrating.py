@@ -117,7 +117,7 @@ class Calibrating:
             )
         if self.keep and (figures["examples"] + 1) * (1 - self.keep) < 0.999:
             log.warning(
-                f"{figures['examples']} new examples are too few to count a share of {self.keep:g} by, so the "
+                f"{figures['examples']} examples are too few to count a share of {self.keep:g} by, so the "
                 "threshold is set cautiously low. More examples would let less else in."
             )
         if self.keep and isinstance(model, GenerativeRecognizer):
