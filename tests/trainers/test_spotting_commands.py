@@ -166,6 +166,9 @@ def test_calibrating_sets_what_spot_does_and_leaves_the_source_alone(command, ca
     )
     assert "other settings" in refusal(command, capsys, "calibrate", *flags, "--keep=0.8", "--model_dir=kept")
     assert (folder / "tones.keras").read_bytes() == before
+    # Clips that set a threshold can't test it, but those that only showed its recall can.
+    kept, rare = (command("evaluate", f"--model={m}", flags[1], "--threshold=2")[0] for m in ("kept", "rare"))
+    assert (kept["left_out_as_seen"], rare["left_out_as_seen"], rare["speakers"]) == (20, 0, "unknown")
 
 
 def test_calibrating_a_pbn_on_shifted_rows_keeps_the_share_and_still_rejects(command, folder):

@@ -33,6 +33,10 @@ from zoo.recognition.spotting_evaluation import listen
 
 log = logging.getLogger(__name__)
 
+# Stands for the training data of a model without a record, whose speakers can't be told to be others.
+_UNKNOWN = Record(np.zeros((1, 2), np.uint64), *map(np.array, ([NO_LABEL], [np.nan], [TRAIN], [False])))
+_NOTHING = _UNKNOWN.subset(np.array([False]))
+
 
 class Calibrating:
     """The model, the data and the aim that the flags `values` name."""
@@ -57,14 +61,7 @@ class Calibrating:
         with folder.claimed():
             folder.require_same_run(config)
             figures, used = self._calibrate()
-            # A run keeps its own splits, and so can still be scored on its test examples.
-            record, earlier = (used, self.seen)
-            if self.run:
-                record, earlier = self.run.read_record(), provenance.joined([self.run.read_inherited(), used])
-            none = Examples.of(np.zeros(0))
-            folder.write_config(
-                config, Dataset(none, none, none, (), self.model.preprocessor, record, earlier)
-            )
+            folder.write_config(config, self._records(used))
             storage.save(self.model, folder.model_file)
         return {"model": str(folder.model_file), **figures}
 
@@ -89,7 +86,7 @@ class Calibrating:
 
     def _config(self) -> Config:
         values = self.values
-        own = replace(self.spec, split_version=provenance.split_version(values.model))
+        own = replace(self.spec, classes=(), split_version=provenance.split_version(values.model))
         return {
             "model": "calibrated",
             "calibrated_from": str(storage.locate(values.model).resolve()),
@@ -100,13 +97,23 @@ class Calibrating:
             **{key: self.earlier_config[key] for key in ("source", "flags") if key in self.earlier_config},
         }
 
-    def _calibrate(self) -> tuple[dict[str, Any], Record | None]:
+    def _records(self, used: Record) -> Dataset:
+        """A run keeps its own splits, so that it can still be tested. What was `used` counts as seen."""
+        record, earlier = used, self.seen or _UNKNOWN
+        if self.run:
+            record, earlier = self.run.read_record(), provenance.joined([self.run.read_inherited(), used])
+        none = Examples.of(np.zeros(0))
+        return Dataset(none, none, none, (), self.model.preprocessor, record, earlier)
+
+    def _calibrate(self) -> tuple[dict[str, Any], Record]:
         """The figures at the new thresholds, and the record of the examples that set them."""
         model, figures = self.model, dict[str, Any]()
         if self.timed:
-            return self._set_spotting(read_timed_manifest(self.spec.data, model.classes)), None
-        pool = self.spec.pool(model.preprocessor, only_test=False)
-        own = pool.record.labels != NO_LABEL if self.spec.labelled else np.ones(len(pool.rows), bool)
+            return self._set_spotting(read_timed_manifest(self.spec.data, model.classes)), _NOTHING
+        pool = self.spec.pool(model.reader, only_test=False)
+        own = pool.record.labels != NO_LABEL
+        if not own.any() and len(model.classes) == 1:
+            own = ~own
         if not own.any():
             raise InputError(f"--data has none of the model's classes: {', '.join(model.classes)}.")
         chosen = self._may_use(pool)
@@ -126,7 +133,7 @@ class Calibrating:
         if can_spot(model) and (pool.listing.paths or "in_set" not in figures):
             figures |= self._set_spotting(clips_of(pool, chosen))
         used = pool.record.subset(own & chosen)
-        return figures, replace(used, parts=np.full_like(used.parts, VALIDATION)) if self.keep else None
+        return figures, replace(used, parts=np.full_like(used.parts, VALIDATION)) if self.keep else _NOTHING
 
     def _may_use(self, pool: Pool) -> np.ndarray:
         """A model is too sure of what it was trained on, and test examples must stay unused."""
