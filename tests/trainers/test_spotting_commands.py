@@ -32,6 +32,7 @@ def folder(tmp_path_factory):
     """Ten clips a word, each in more hiss than the last, and three false alarms in 36 s of talk."""
     folder = tmp_path_factory.mktemp("spotting")
     tones.model().save(folder / "tones.keras")
+    (folder / "traced").touch()
     media.save_audio(folder / "long.wav", SOUND)
     for label in tones.HERTZ:
         for number, hiss in enumerate(np.geomspace(1e-3, 0.02, 10)):
@@ -48,6 +49,11 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def inside(folder, monkeypatch):
+    """Under the name "traced", commands get the one model whose graphs all tests share."""
+    load = zoo.load
+    monkeypatch.setattr(
+        zoo, "load", lambda name, **how: tones.model() if name == "traced" else load(name, **how)
+    )
     monkeypatch.chdir(folder)
 
 
@@ -67,9 +73,9 @@ def test_live_events_are_flushed_while_the_stream_is_open_and_equal_the_files(co
     pipe = SimpleNamespace(read=sound.read, read1=lambda _: sound.read(2561))
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=pipe, isatty=lambda: False))
     with contextlib.redirect_stdout(Output()) as printed:
-        cli.main(["spot", "--model=tones.keras", "-"])
+        cli.main(["spot", "--model=traced", "-"])
     media.save_audio(path := Path("same.wav"), np.frombuffer(sound.getvalue(), "<i2"))
-    lines = command("spot", "--model=tones.keras", path)
+    lines = command("spot", "--model=traced", path)
     assert [list(line) for line in lines] == [["file", "start", "end", "label", "score"]] * 5
     assert [json.loads(line) for line in printed.getvalue().splitlines()] == [
         line | {"file": "-"} for line in lines
@@ -81,15 +87,15 @@ def test_live_events_are_flushed_while_the_stream_is_open_and_equal_the_files(co
 
 def test_a_bad_file_stops_no_other_and_the_threshold_can_be_overridden(command, capsys):
     with pytest.raises(SystemExit):
-        cli.main(["spot", "--model=tones.keras", "tones.keras", "long.wav"])
+        cli.main(["spot", "--model=traced", "tones.keras", "long.wav"])
     printed = capsys.readouterr()
     assert len(printed.out.splitlines()) == 5
     assert "tones.keras is damaged" in printed.err and "zoo calibrate" in printed.err
-    assert command("spot", "--model=tones.keras", "--threshold=50", "long.wav") == []
+    assert command("spot", "--model=traced", "--threshold=50", "long.wav") == []
 
 
 def test_clips_and_negatives_give_misses_against_false_alarms(command, folder):
-    flags = "--model=tones.keras", "--data=clips", "--negatives=talk"
+    flags = "--model=traced", "--data=clips", "--negatives=talk"
     (figures,) = command("evaluate", *flags, "--picture=curve.png")
     expected = {"commands": 20, "recall": 1, "wrong": 0, "repeated": 0, "other_words": 10, "false_alarms": 3}
     assert expected.items() <= figures.items() and figures["false_alarms_per_hour"] == pytest.approx(300)
@@ -104,7 +110,7 @@ def test_clips_and_negatives_give_misses_against_false_alarms(command, folder):
 def test_a_manifest_of_times_tells_missed_wrong_repeated_and_false(command, folder):
     rows = ["low,1,1.35", "low,3,3.35", "high,5,6", "other,10,10.35", "high,11,11.3"]
     (folder / "times.csv").write_text("file,label,start,end\n" + "".join(f"long.wav,{row}\n" for row in rows))
-    (figures,) = command("evaluate", "--model=tones.keras", "--data=times.csv")
+    (figures,) = command("evaluate", "--model=traced", "--data=times.csv")
     assert {
         "commands": 4,
         "missed": 2,
@@ -139,7 +145,7 @@ def test_times_are_read_as_people_write_them(folder, milliseconds, form):
 )
 def test_a_bad_time_is_named(command, capsys, folder, row, message):
     (folder / "bad.csv").write_text(f"file,label,start,end\nlong.wav,{row}\n")
-    assert re.search(message, refusal(command, capsys, "evaluate", "--model=tones.keras", "--data=bad.csv"))
+    assert re.search(message, refusal(command, capsys, "evaluate", "--model=traced", "--data=bad.csv"))
 
 
 @pytest.mark.parametrize("snr", [-5, 20])
