@@ -99,9 +99,8 @@ class Calibrating:
 
     def _records(self, used: Record) -> Dataset:
         """A run keeps its own splits, so that it can still be tested. What was `used` counts as seen."""
-        record, earlier = used, self.seen or _UNKNOWN
-        if self.run:
-            record, earlier = self.run.read_record(), provenance.joined([self.run.read_inherited(), used])
+        record = self.run.read_record() if self.run else used
+        earlier = provenance.joined([self.run.read_inherited(), used]) if self.run else self.seen or _UNKNOWN
         none = Examples.of(np.zeros(0))
         return Dataset(none, none, none, (), self.model.preprocessor, record, earlier)
 
