@@ -24,11 +24,7 @@ def define_flags(define: options.Definer) -> None:
     define.boolean(
         "conditional", None, "Learn the source's classes too, if it has any, for `zoo sample --label`."
     )
-    define.string(
-        "label_column", None, "A table's column of classes, which `zoo sample --label` can ask for."
-    )
-    define.list("categorical", [], "A table's columns that hold categories, whatever they look like.")
-    define.list("ignore", [], "A table's columns to leave out.")
+    options.define_table(define, "A table's column of classes, which `zoo sample --label` can ask for.")
     define.string("extractor", None, "The network behind FID, by name or as a path: see docs/d2gan.md.")
 
 

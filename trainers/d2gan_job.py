@@ -29,7 +29,7 @@ class GANTrainer(Trainer[presets.GANPreset]):
             "image_size",
             "conditional",
         )
-        own += ("label_column", "categorical", "ignore")
+        own += options.TABLE_FLAGS
         return presets.find(
             self.values.preset, self.values.recipe, **options.preset_overrides(self.values, *own)
         )

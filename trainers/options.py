@@ -6,6 +6,8 @@ from typing import Any
 
 from absl import flags
 
+TABLE_FLAGS = ("label_column", "categorical", "ignore")
+
 
 class Definer:
     """`define.integer(...)` is absl's `DEFINE_integer`, on one command's own flags."""
@@ -77,6 +79,13 @@ def define_training(define: Definer, presets: Sequence[str]) -> None:
         "auto is mixed for convolutional networks on hardware with bfloat16. Saved models are float32.",
     )
     define.string("init_from", None, "A model whose weights to start from.")
+
+
+def define_table(define: Definer, label_meaning: str) -> None:
+    """Adds `TABLE_FLAGS` through `define`. `label_meaning` is that of --label_column."""
+    define.string("label_column", None, label_meaning)
+    define.list("categorical", [], "A table's columns that hold categories, whatever they look like.")
+    define.list("ignore", [], "A table's columns to leave out.")
 
 
 def define_speaker_pattern(define: Definer) -> None:

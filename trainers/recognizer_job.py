@@ -26,13 +26,13 @@ class RecognizerTrainer(Trainer[RecognizerPreset]):
     ) -> None:
         super().__init__(model_class.__name__.lower(), values)
         self.model_class, self.find = model_class, find
+        own = ("balance", "widths", "clip_seconds", "pretrain_steps", "c", *options.TABLE_FLAGS)
+        self.overrides = options.preset_overrides(values, *own)
+        spots = values.negatives and (values.preset, values.recipe) == ("speech", "tuned")
+        self.recipe = "spotter" if spots else values.recipe
 
     def preset(self) -> RecognizerPreset:
-        overrides = options.preset_overrides(
-            self.values, "balance", "widths", "clip_seconds", "pretrain_steps", "c"
-        )
-        spots = self.values.negatives and (self.values.preset, self.values.recipe) == ("speech", "tuned")
-        return self.find(self.values.preset, "spotter" if spots else self.values.recipe, **overrides)
+        return self.find(self.values.preset, self.recipe, **self.overrides)
 
     def source(self, settings: Config) -> DataSpec:
         return data_spec(self.values, data=self.values.data or settings["data"], labelled=True)

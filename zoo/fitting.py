@@ -64,6 +64,12 @@ class Fitting(keras.Model):
     def finalize(self, validation: Examples) -> None:
         """Calibrates or refits a trained model on the examples `validation`. A trainer does it to a copy."""
 
+    def finalize_on_training_data(self, train: Examples) -> None:
+        """What `fit` does in place of `finalize` when it has only the training examples `train`."""
+        if not self.finalize_trains and len(train) < np.prod(train.shape):
+            log.warning("So few examples are learnt by heart. Pass validation data to calibrate on others.")
+        self.finalize(train)
+
     def convert(self, batch: Batch, class_weight: ClassWeight | None = None) -> Batch:
         """A user's `batch` as the steps take it, with `class_weight` folded into its weights."""
         x = self.preprocessor.examples(batch.x)
@@ -89,7 +95,7 @@ class Fitting(keras.Model):
             *args: As in Keras.
             **kwargs: As in Keras. `class_weight` may have names as its keys, and replaces the balancing.
         """
-        kwargs |= _by_name(keras.Model.fit, args)
+        kwargs |= by_name(keras.Model.fit, args)
         head, data = feeding.peek(Batch(x, y, kwargs.pop("sample_weight", None)))
         if is_new := int(self.step.numpy()) == 0:
             self.size_for(head[0].x)
@@ -117,17 +123,17 @@ class Fitting(keras.Model):
         )
         with self.products():
             history = super().fit(x, y, sample_weight=weights, **kwargs)
-        apart = not self.finalize_trains and validation is not train
-        if not (apart or self.finalize_trains) and len(examples) < np.prod(examples.shape):
-            log.warning("So few examples are learnt by heart. Pass validation data to calibrate on others.")
-        self.finalize(_examples(validation) if apart else examples)
+        if self.finalize_trains or validation is train:
+            self.finalize_on_training_data(examples)
+        else:
+            self.finalize(_examples(validation))
         return history
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Keras's `evaluate`, on an `x` and a `y` of any form that `fit` takes."""
         if not self.compiled:
             self.compile()
-        kwargs |= _by_name(keras.Model.evaluate, args)
+        kwargs |= by_name(keras.Model.evaluate, args)
         x, y, weights = feeding.converted(Batch(x, y, kwargs.pop("sample_weight", None)), self.convert)
         with self.products():
             return super().evaluate(x, y, sample_weight=weights, **kwargs)
@@ -170,7 +176,7 @@ class Fitting(keras.Model):
         return {name: self.means[name].result() for name in figures}
 
 
-def _by_name(method: Callable, arguments: Sequence[Any]) -> dict[str, Any]:
+def by_name(method: Callable, arguments: Sequence[Any]) -> dict[str, Any]:
     """The positional `arguments` that follow x and y in Keras's `method`."""
     return dict(zip(list(inspect.signature(method).parameters)[3:], arguments, strict=False))
 

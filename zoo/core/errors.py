@@ -8,6 +8,10 @@ class InputError(ValueError):
     """
 
 
+class NoLabelsError(InputError):
+    """A source that has no labels, where they were asked for."""
+
+
 def first_line(error: BaseException) -> str:
     """What a library's `error` says, without the details that follow."""
     return str(error).strip().partition("\n")[0] or type(error).__name__

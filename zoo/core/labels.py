@@ -10,6 +10,8 @@ from zoo.core.arrays import check_numeric
 from zoo.core.errors import InputError
 
 NO_LABEL = -1
+NORMAL = "normal"
+"""The name of the one class of data that has no labels."""
 
 
 def flat_labels(labels: np.ndarray, count: int, name: str) -> np.ndarray:

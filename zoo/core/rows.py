@@ -20,12 +20,12 @@ def finite_rows(x: tf.Tensor) -> tf.Tensor:
     return tf.reduce_all(tf.math.is_finite(tf.cast(x, tf.float32)), list(range(1, x.shape.rank)))
 
 
-def in_chunks(function: Callable[[tf.Tensor], Nest], batch: tf.Tensor) -> Nest:
-    """Applies `function` to a bounded number of rows of `batch` at a time, where their count is known."""
-    starts = range(0, batch.shape[0] or 1, ROWS_AT_ONCE)
+def in_chunks(function: Callable[[tf.Tensor], Nest], batch: tf.Tensor, size: int = ROWS_AT_ONCE) -> Nest:
+    """Applies `function` to at most `size` rows of `batch` at a time, where their count is known."""
+    starts = range(0, batch.shape[0] or 1, size)
     if len(starts) == 1:
         return function(batch)
-    return concatenate([function(batch[start : start + ROWS_AT_ONCE]) for start in starts])
+    return concatenate([function(batch[start : start + size]) for start in starts])
 
 
 def concatenate(parts: Sequence[Nest]) -> Nest:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from zoo.core.errors import InputError
+from zoo.core.errors import InputError, NoLabelsError
 from zoo.core.examples import Examples
 from zoo.core.labels import NO_LABEL
 from zoo.data import sources
@@ -36,6 +36,8 @@ class DataSpec:
         data: A folder, a file, `tfds:NAME`, or "ring" or "grid".
         labelled: Whether the examples need labels.
         any_labels: Whether examples that need no labels keep them, where all have one.
+        only_class: The class that all examples are taken to have, whatever their labels.
+        classes_in: A table's column of labels, where that is not the model's own.
         stacked: Whether each example is three of the source's grey images, as the channels of one.
         classes: The classes to use, in order. By default all.
         split: "speaker" or "random".
@@ -51,6 +53,8 @@ class DataSpec:
     data: str
     labelled: bool = False
     any_labels: bool = False
+    only_class: str | None = None
+    classes_in: str | None = None
     stacked: bool = False
     classes: Sequence[str] = ()
     split: str = "speaker"
@@ -70,6 +74,13 @@ class DataSpec:
         """The same data, by paths that hold in any working folder."""
         validation_data = self.validation_data and absolute(self.validation_data)
         return replace(self, data=absolute(self.data), validation_data=validation_data)
+
+    def classes_found(self, preprocessor: Preprocessor) -> tuple[str, ...]:
+        """The source's own classes, for a model with that `preprocessor`. Without labels it has none."""
+        try:
+            return self._listing(preprocessor, True).classes
+        except NoLabelsError:
+            return ()
 
     def load(
         self,
@@ -156,7 +167,9 @@ class DataSpec:
     def _list(self, preprocessor: Preprocessor) -> tuple[Listing, np.ndarray]:
         """The source's listing, and which of its examples can be used."""
         listing = self.any_labels and self._fully_labelled(preprocessor)
-        listing = listing or sources.list_source(self.data, preprocessor, self.labelled, self.split_version)
+        listing = listing or self._listing(preprocessor, self.labelled and not self.only_class)
+        if self.only_class:
+            listing = replace(listing, classes=(self.only_class,), labels=np.zeros_like(listing.labels))
         usable = in_a_class(listing, self.data) if self.labelled else np.ones(len(listing.labels), bool)
         if self.speaker_pattern:
             chosen = relabel(listing, self.classes or listing.classes) != NO_LABEL
@@ -167,11 +180,15 @@ class DataSpec:
 
     def _fully_labelled(self, preprocessor: Preprocessor) -> Listing | None:
         with suppress(InputError):
-            return sources.list_source(self.data, preprocessor, True, self.split_version)
+            return self._listing(preprocessor, True)
         return None
 
+    def _listing(self, preprocessor: Preprocessor, labelled: bool) -> Listing:
+        kind = preprocessor.labelled_by(self.classes_in) if self.classes_in else preprocessor
+        return sources.list_source(self.data, kind, labelled, self.split_version)
+
     def _classes(self, listing: Listing) -> tuple[str, ...]:
-        if self.labelled:
+        if self.labelled or self.only_class:
             return choose_classes(listing, self.classes, self.data)
         # Labels are of use if they put all examples into classes that have several on average.
         usable = NO_LABEL not in listing.labels and 1 < len(listing.classes) <= len(listing.labels) // 2

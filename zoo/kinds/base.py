@@ -98,6 +98,19 @@ class Preprocessor(keras.layers.Layer):
         """The element of an example that holds an index into `classes`, if one does."""
         return None
 
+    @property
+    def column_names(self) -> list[str]:
+        """What each element of a row is called. It is empty for data that is not rows."""
+        return []
+
+    def labels_in(self, x: ArrayLike) -> list[str | None]:
+        """The one of `classes` that each example of a user's `x` names, or none if `x` has no such part."""
+        return []
+
+    def labelled_by(self, column: str) -> "Preprocessor":
+        """What reads the labels of a source from that `column`."""
+        raise InputError(f"`label_column` is for tables, and this model takes {self.noun}.")
+
     def sized_for(self, originals: Iterable[Decoded]) -> "Preprocessor":
         """A preprocessor like this one, with the sizes that suit a source's `originals`."""
         return self

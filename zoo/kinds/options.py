@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from zoo.core.errors import InputError
 from zoo.core.settings import choice
@@ -28,6 +29,8 @@ class DataOptions:
         ignore: A table's columns to leave out.
     """
 
+    keeps_label: ClassVar[bool] = True
+    """Whether a table's label is an element of an example too."""
     kind: str = "vectors"
     clip_seconds: float | None = None
     pause_seconds: float = 0.0
@@ -49,12 +52,16 @@ class DataOptions:
             raise InputError("`label_column`, `categorical` and `ignore` are for the table preset.")
         match choice("kind", self.kind, ("audio", "images", "table", "vectors")):
             case "table":
-                return Table(self.label_column, self.categorical, self.ignore)
+                return Table(self.label_column, self.categorical, self.ignore, self.keeps_label)
             case "audio":
                 return LogMel.hearing(self.clip_seconds, self.pause_seconds, self.robust)
             case "images":
                 return Pixels(self.image_size, self.image_size, self.channels or 3)
         return Vectors(example_shape or ())
+
+    def resized(self, like: Preprocessor) -> Preprocessor:
+        """The preprocessor, with the sizes of one `like` it."""
+        return self.preprocessor().sized_like(like)
 
 
 def for_generator(shape: tuple[int, ...], pixels: bool) -> Preprocessor:

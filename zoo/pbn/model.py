@@ -13,16 +13,21 @@ from numpy.typing import ArrayLike
 from zoo.core import replicas
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
+from zoo.core.labels import NORMAL
 from zoo.core.rows import where_rows
 from zoo.core.schedule import CosinePhases
 from zoo.keyed import Keys
+from zoo.kinds import Preprocessor
 from zoo.model import Model, copy_layers
 from zoo.pbn import activations, convert, presets
-from zoo.pbn.generative import Generated, GenerativeRecognizer, RandomLayers
+from zoo.pbn.autoregressive import Autoregressive
+from zoo.pbn.generative import Generated, RandomLayers
 from zoo.pbn.layers import Projection
+from zoo.pbn.mixture_model import MixturePBN
 from zoo.pbn.output_prior import OutputPrior
-from zoo.pbn.presets import PBNSettings
+from zoo.pbn.presets import MixturePreset, PBNSettings
 from zoo.pbn.references import Fitted
+from zoo.pbn.sizing import SizedByData
 from zoo.recognition import background
 from zoo.recognition.calibration import Scores
 
@@ -32,7 +37,7 @@ _PRETRAINING_TRACKS_EVERY, _PRETRAINING_TRACKS_LAST = 8, 6000
 
 
 @keras.saving.register_keras_serializable("zoo")
-class PBN(GenerativeRecognizer):
+class PBN(SizedByData):
     """A shrinking feed-forward network, whose likelihood is the paper's equation 1:
 
         log p(x | class) = Σ_layers [log p0(x_l) − log p0(z_l) + log |Jacobian_l|] + log g(y | class)
@@ -68,9 +73,13 @@ class PBN(GenerativeRecognizer):
         self.standardize = self.input_scaling(standardize)
         self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
+        units = self.settings.autoregressive_units
+        self.autoregressive = Autoregressive(units, dtype=self.dtype) if units else None
         few = len(self.classes) <= self.settings.most_class_covariances
         self.output_prior = OutputPrior(self.settings.c, len(self.classes), few, dtype=self.dtype)
         shape: tuple[int, ...] = (1, *self.example_shape)
+        if self.autoregressive:
+            self.autoregressive.build(shape)
         for layer in self.projections:
             if not layer.built:
                 layer.build(shape)
@@ -86,18 +95,35 @@ class PBN(GenerativeRecognizer):
         classes: Sequence[str] | None = None,
         example_shape: Sequence[int] | None = None,
         **overrides: Any,
-    ) -> "PBN":
-        """An untrained network.
+    ) -> "PBN | MixturePBN":
+        """An untrained model. It is a `MixturePBN` for a table, for one class of anything but sound, and for
+        vectors with no more columns than classes.
 
         Args:
-            name: "speech", "mnist" or "vectors".
+            name: "speech", "mnist", "vectors" or "table".
             recipe: "tuned", or for speech "paper".
-            classes: Their names. By default, the preset's own.
-            example_shape: For vectors, (number of columns,).
-            **overrides: Fields of `PBNPreset`, such as `steps` and `widths`.
+            classes: Their names. By default they are the preset's own, unless `fit` gets no labels.
+            example_shape: For vectors, (number of columns,). Without it, `fit` takes the columns and any
+                classes from the data.
+            **overrides: Fields of the preset, such as `steps`, `widths` and `label_column`.
+
+        Example:
+            >>> detector = zoo.PBN.from_preset("vectors")
+            >>> detector.fit(normal_rows)
+            >>> detector.answer(new_rows)["in_set"]
         """
+        named = None if classes is None else tuple(classes) or (NORMAL,)
+
+        def plan(found: Sequence[str], kind: Preprocessor, count: int) -> tuple[type, dict[str, Any], int]:
+            found = named or found
+            preset = presets.suited(name, recipe, len(found), kind.example_shape, count, **overrides)
+            return model_class(preset, cls), preset.arguments(found, preset.resized(kind)), preset.batch_size
+
         preset = presets.find(name, recipe, **overrides)
-        return cls(**preset.arguments(classes, preset.preprocessor(example_shape)))
+        chosen, arguments, _ = plan(preset.default_classes, preset.preprocessor(example_shape), 0)
+        model = chosen(**arguments)
+        model.plan = plan if len(named or ()) < 2 or not model.example_shape else None
+        return model
 
     @classmethod
     def from_classifier(
@@ -127,9 +153,20 @@ class PBN(GenerativeRecognizer):
             [source.standardize, *source.projections[:end]],
         )
 
-    def hidden(self, x: ArrayLike, keys: Keys | None = None) -> list[tf.Tensor]:
-        """The standardised input and each layer's output. With `keys`, dropout applies."""
-        values = [self.input_activation.forward(self.standardize(self.shaped(x)))[0]]
+    def invertible(self, x: tf.Tensor, pretraining: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+        """The first layer's input for the examples `x`, and the log of the slope of each of its elements.
+
+        In `pretraining` the autoregressive layer is left out, and so stays the identity.
+        """
+        x, log_slope = self.input_activation.forward(self.standardize(x))
+        if pretraining or not self.autoregressive:
+            return x, log_slope
+        x, more = self.autoregressive(x)
+        return x, log_slope + more
+
+    def hidden(self, x: ArrayLike, keys: Keys | None = None, pretraining: bool = False) -> list[tf.Tensor]:
+        """What `invertible` makes of `x` and `pretraining`, and each layer's output, with dropout by `keys`."""
+        values = [self.invertible(self.shaped(x), pretraining)[0]]
         rates = (*self.settings.dropout, *[0] * self.depth)
         for depth, projection in enumerate(self.projections):
             output = projection(values[-1])
@@ -141,7 +178,7 @@ class PBN(GenerativeRecognizer):
 
     def scores(self, x: tf.Tensor) -> Scores:
         """Equation 1 for the examples `x`, in the data's units."""
-        x, log_slope = self.input_activation.forward(self.standardize(x))
+        x, log_slope = self.invertible(x)
         total = tf.reduce_sum(log_slope, list(range(1, x.shape.rank))) + self.standardize.log_jacobian()
         converged = tf.constant(True)
         for projection in self.projections:
@@ -167,15 +204,14 @@ class PBN(GenerativeRecognizer):
             loss, solved = tf.zeros_like(weights), tf.ones_like(weights, tf.bool)
             with tf.GradientTape() as tape:
                 if with_likelihood:
-                    *_, log_likelihood, solved = self.scores(natural)
+                    _, _, log_likelihood, solved, _ = self.scores(natural)
                     own = tf.one_hot(labels, len(self.classes), dtype=x.dtype) * log_likelihood
                     # A row whose solve fails sits this step out. If all do, the loss says so with NaN.
                     failed = tf.where(tf.reduce_any(solved), tf.zeros_like(loss), float("nan"))
                     loss = tf.where(solved, -tf.reduce_sum(own, axis=1), failed)
                 if weight := self.settings.class_loss_weight if with_likelihood else 1:
-                    loss += weight * self.class_loss(
-                        self.hidden(distorted, keys.fold("dropout"))[-1], targets
-                    )
+                    logits = self.hidden(distorted, keys.fold("dropout"), not with_likelihood)[-1]
+                    loss += weight * self.class_loss(logits, targets)
                 loss = replicas.per_replica_mean(weights * loss)
             sources = [variable.value for variable in self.trainable_weights]
             logs = {"loss": loss, "unsolved": replicas.per_replica_mean(tf.cast(~solved, loss.dtype))}
@@ -242,6 +278,8 @@ class PBN(GenerativeRecognizer):
         background.calibrate(self, validation)
 
     def validation_score(self, figures: Mapping[str, float]) -> float:
+        if len(self.classes) == 1:
+            return figures.get("log_likelihood", -math.inf)
         class_term = self.settings.class_loss_weight * super().validation_score(figures)
         return figures.get("own_class_log_likelihood", -math.inf) + class_term
 
@@ -285,6 +323,8 @@ class PBN(GenerativeRecognizer):
             chosen_keys = keys.fold(number) if number in random_layers else None
             x, solved = self.projections[number - 1].backward(a, chosen_keys, slack if number == 1 else 0)
             found &= solved
+            if number == 1 and self.autoregressive:
+                x = self.autoregressive.inverse(tf.cast(x, self.dtype))
             a = (self.projections[number - 2].activation if number > 1 else self.input_activation).inverse(x)
         x = self.standardize.inverse(tf.cast(a, self.dtype))
         return Generated(where_rows(found, x, float("nan")), found)
@@ -308,3 +348,8 @@ class PBN(GenerativeRecognizer):
             "standardize": self.standardize.mode,
             "dtype": self.dtype,
         }
+
+
+def model_class(preset: Any, with_layers: type[PBN] = PBN) -> type[PBN] | type[MixturePBN]:
+    """The class that `preset` describes. It is `with_layers`, unless that is a mixture."""
+    return MixturePBN if isinstance(preset, MixturePreset) else with_layers

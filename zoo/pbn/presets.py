@@ -1,18 +1,24 @@
 """The PBN's settings, and networks that size themselves for the data."""
 
+import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, ClassVar
 
 from zoo.core.errors import InputError
 from zoo.core.settings import find_preset
+from zoo.kinds import DataOptions
 from zoo.model import Model
 from zoo.pbn import activations
 from zoo.pbn.layers import Conv, Dense, Projection
 from zoo.pbn.references import REFERENCES_FOR
 from zoo.recognition.presets import SPEECH_COMMANDS, RecognizerPreset
 from zoo.recognition.recognizer import RecognizerSettings
+
+log = logging.getLogger(__name__)
+
+_ROW_EPOCHS, _FEWEST_ROW_STEPS = 20, 300
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,8 @@ class PBNSettings(RecognizerSettings):
 
     input_activation: str = "linear"
     """A bijection between the standardised input and the first layer."""
+    autoregressive_units: int = 0
+    """For sequences, the width of an invertible layer that follows it. With 0 there is none."""
     c: float = 50.0
     """The output prior's C: 0 is purely generative, and more is more discriminative."""
     pretrain_steps: int = 0
@@ -85,6 +93,7 @@ class PBNPreset(PBNSettings, RecognizerPreset):
             "example_shape": source.example_shape,
             "standardize": source.standardize.mode,
             "input_activation": source.settings.input_activation,
+            "autoregressive_units": source.settings.autoregressive_units,
         }
 
     def _projections(self, classes: int, example_shape: Sequence[int]) -> list[Projection]:
@@ -113,10 +122,40 @@ class PBNPreset(PBNSettings, RecognizerPreset):
             # The last hidden layer needs room for more values than there are classes.
             *lower, last = self.default_widths
             return [*lower, max(last, classes + classes // 2)]
-        if size <= classes:
-            raise InputError(f"A PBN needs more columns than classes, and the data has {size} and {classes}.")
         first = min(size - 1, max(128, 2 * classes))
         return [width for width in (first, min(first - 1, max(32, first // 2))) if width > classes]
+
+
+@dataclass(frozen=True)
+class MixtureSettings(RecognizerSettings):
+    """The sizes of a `MixturePBN`."""
+
+    components: int = 256
+    """The most that its mixture may have, of all classes together."""
+    hidden_widths: Sequence[int] = (128, 64)
+    """Those of the network that helps to choose between classes."""
+    dropout: float = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("components", self.components >= 1, "1 or more")
+
+
+@dataclass(frozen=True)
+class MixturePreset(MixtureSettings, RecognizerPreset):
+    """A `MixturePBN`'s settings."""
+
+    settings_class: ClassVar = MixtureSettings
+
+    def network(self, classes: int, shape: Sequence[int]) -> dict[str, Any]:
+        return {"example_shape": shape, "hidden_widths": self.widths or self.hidden_widths}
+
+    def for_examples(self, count: int, classes: int) -> "MixturePreset":
+        """With the budget for `count` examples in so many `classes`. One class needs no steps."""
+        if classes == 1:
+            return replace(self, steps=1, steps_per_call=1, batch_size=1024)
+        steps = min(max(_ROW_EPOCHS * count // self.batch_size, _FEWEST_ROW_STEPS), self.steps)
+        return replace(self, steps=steps, eval_every=math.ceil(steps / 3))
 
 
 def _for_length(
@@ -223,13 +262,57 @@ _VECTORS = PBNPreset(
     eval_every=500,
 )
 """`zoo train pbn --preset=vectors --data=rows.npz` sizes two dense layers for the columns and classes."""
-PRESETS = {
+_TABLE = MixturePreset(kind="table", batch_size=256, steps=12_000, learning_rate=3e-3, l2=3e-4)
+"""`zoo train pbn --preset=table --data=adult.csv --label_column=income` reaches an AUC of about 0.92."""
+_ONE_SOUND = replace(_SPEECH, robust=False, pretrain_steps=3000, steps=1000)
+"""`zoo train pbn --preset=speech --data=clips/bird` learns one class against impostors made from it."""
+PRESETS: dict[str, dict[str, PBNPreset | MixturePreset]] = {
     "speech": {"tuned": _SPEECH, "spotter": _SPOTTER, "paper": _PAPER_SPEECH},
     "mnist": {"tuned": _MNIST},
     "vectors": {"tuned": _VECTORS},
+    "table": {"tuned": _TABLE},
 }
 
 
-def find(name: str, recipe: str = "tuned", **overrides: Any) -> PBNPreset:
+def find(name: str, recipe: str = "tuned", **overrides: Any) -> PBNPreset | MixturePreset:
     """The preset `name` in that `recipe`, with `overrides` for its fields."""
-    return find_preset(PRESETS, name, recipe).override(**overrides)
+    return _overridden(find_preset(PRESETS, name, recipe), overrides)
+
+
+def suited(
+    name: str, recipe: str, classes: int, shape: Sequence[int], examples: int = 0, **overrides: Any
+) -> PBNPreset | MixturePreset:
+    """What stands for a preset, once the data is known.
+
+    Shrinking layers learn from telling classes apart, and need more columns than classes. Sound of one class
+    is told from impostors. For all other data that they can't take, there is the mixture.
+
+    Args:
+        name: The preset.
+        recipe: Its recipe.
+        classes: How many the data has.
+        shape: The shape of an example, which is empty if that is not known yet.
+        examples: How many there are, if that is known.
+        **overrides: Fields of the preset.
+    """
+    preset = find_preset(PRESETS, name, recipe)
+    if preset.kind == "audio" and classes == 1 and recipe == "paper":
+        raise InputError("The paper's `recipe` needs two classes or more.")
+    if preset.kind == "audio":
+        preset = replace(_ONE_SOUND, preset=name) if classes == 1 and recipe == "tuned" else preset
+    elif classes == 1 or math.prod(shape) <= classes:
+        data = {field.name: getattr(preset, field.name) for field in fields(DataOptions)}
+        preset = replace(_TABLE, preset=name, data=preset.data, **data)
+    if isinstance(preset, MixturePreset) and examples:
+        preset = preset.for_examples(examples, classes)
+    if isinstance(preset, MixturePreset) and (idle := sorted(overrides.keys() & _ONLY_FOR_LAYERS)):
+        log.warning("This data gets a mixture, which has no use for %s.", " or ".join(idle))
+    return _overridden(preset, overrides)
+
+
+_ONLY_FOR_LAYERS = asdict(_VECTORS).keys() - asdict(_TABLE).keys()
+
+
+def _overridden(preset: PBNPreset | MixturePreset, overrides: dict[str, Any]) -> PBNPreset | MixturePreset:
+    idle = _ONLY_FOR_LAYERS if isinstance(preset, MixturePreset) else ()
+    return preset.override(**{name: value for name, value in overrides.items() if name not in idle})

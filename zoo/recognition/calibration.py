@@ -21,7 +21,7 @@ _RARE, _BOOSTS = np.log(2), np.linspace(0, 3, 31)
 
 
 class Scores(NamedTuple):
-    """A recogniser's view of a batch. The last two are None for a model without a likelihood."""
+    """A recogniser's view of a batch. A model without a likelihood has only the first two."""
 
     logits: tf.Tensor
     """[B, classes], for choosing between the classes."""
@@ -29,6 +29,8 @@ class Scores(NamedTuple):
     """[B, classes], for each class against everything else, unknown words included."""
     class_log_likelihood: tf.Tensor | None = None
     converged: tf.Tensor | None = None
+    in_set_score: tf.Tensor | None = None
+    """[B], from a model whose density tells novelties by itself."""
 
     @property
     def log_likelihood(self) -> tf.Tensor:
@@ -108,6 +110,8 @@ class Calibration(keras.layers.Layer):
         The penalty has two sides, since silence and other simple inputs are *more* likely than data.
         It grows with the evidence, which a network inflates far from its data.
         """
+        if scores.in_set_score is not None:
+            return scores.in_set_score
         chosen = tf.argmax(self.scaled(scores.logits), axis=1)
         evidence = tf.gather(scores.evidence, chosen, batch_dims=1)
         value = scores.log_likelihood
@@ -126,6 +130,11 @@ def lower_bound(values: np.ndarray, share: float) -> float:
     spread = np.std(values, ddof=1) if count > 1 else np.abs(values).max()
     bound = np.mean(values) + stats.t.ppf(share, max(count - 1, 1)) * spread * np.sqrt(1 + 1 / count)
     return float(min(bound, values.min()))
+
+
+def best_cross_entropy(logits: np.ndarray, labels: np.ndarray, balanced: bool) -> float:
+    """The `cross_entropy` of `logits` and `labels`, `balanced` or not, at its best temperature."""
+    return cross_entropy(logits / _best_temperature(logits, labels, balanced), labels, balanced)
 
 
 def _best_temperature(logits: np.ndarray, labels: np.ndarray, balanced: bool) -> float:

@@ -29,7 +29,10 @@ def evaluate(model: Recognizer, examples: Examples) -> dict[str, Any]:
     figures: dict[str, Any] = {"classes": list(model.classes), "examples": int(known.sum())}
     if known.any():
         own = {name: values[known] for name, values in everything.items()}
-        figures |= _on_known_classes(model, own, examples.labels[known])
+        if len(model.classes) > 1:
+            figures |= _of_choices(model, own, examples.labels[known])
+        if "converged" in own and own["converged"].any():
+            figures |= _of_likelihoods(own, examples.labels[known])
     if "in_set" in everything and not known.all():
         figures["out_of_set_examples"] = int(np.sum(~known))
         figures["out_of_set_let_in"] = float(everything["in_set"][~known].mean())
@@ -41,7 +44,7 @@ def evaluate(model: Recognizer, examples: Examples) -> dict[str, Any]:
     return figures
 
 
-def _on_known_classes(model: Recognizer, answer: dict[str, np.ndarray], labels: np.ndarray) -> dict[str, Any]:
+def _of_choices(model: Recognizer, answer: dict[str, np.ndarray], labels: np.ndarray) -> dict[str, Any]:
     probabilities = answer["probabilities"]
     predicted, count = probabilities.argmax(axis=1), probabilities.shape[1]
     matrix = metrics.confusion_matrix(labels, predicted, count)
@@ -63,16 +66,22 @@ def _on_known_classes(model: Recognizer, answer: dict[str, np.ndarray], labels: 
         "expected_calibration_error": metrics.expected_calibration_error(probabilities, labels),
         "confusion_matrix": matrix.tolist(),
     }
-    if "converged" not in answer or not (solved := answer["converged"]).any():
-        return figures
-    by_class = answer["class_log_likelihood"]
-    return figures | {
-        "accuracy_by_likelihood": float(np.mean(by_class.argmax(axis=1) == labels)),
+    if count == 2 and sizes.all():
+        figures["auc"] = metrics.auroc(probabilities[labels == 1, 1], probabilities[labels == 0, 1])
+    return figures
+
+
+def _of_likelihoods(answer: dict[str, np.ndarray], labels: np.ndarray) -> dict[str, float]:
+    by_class, solved = answer["class_log_likelihood"], answer["converged"]
+    figures = {
         "log_likelihood": float(answer["log_likelihood"][solved].mean()),
-        "own_class_log_likelihood": float(by_class[np.arange(len(labels)), labels][solved].mean()),
         "in_set": float(answer["in_set"].mean()),
         "converged": float(solved.mean()),
     }
+    if by_class.shape[1] > 1:
+        figures["accuracy_by_likelihood"] = float(np.mean(by_class.argmax(axis=1) == labels))
+        figures["own_class_log_likelihood"] = float(by_class[np.arange(len(labels)), labels][solved].mean())
+    return figures
 
 
 def _interval(right: int, count: int) -> list[float]:

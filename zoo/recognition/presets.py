@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
-from zoo.core.errors import InputError
 from zoo.core.settings import RunDefaults
 from zoo.kinds import DataOptions, Preprocessor
 from zoo.model import Model
@@ -19,6 +18,7 @@ class RecognizerPreset(RecognizerSettings, RunDefaults, DataOptions):
 
     settings_class: ClassVar[type[RecognizerSettings]] = RecognizerSettings
     """The part that the model saves."""
+    keeps_label: ClassVar[bool] = False
     default_classes: Sequence[str] = ("0", "1")
     widths: Sequence[int] = ()
     """The kernels or units of each hidden layer. Without them, the network is sized from the data."""
@@ -31,8 +31,6 @@ class RecognizerPreset(RecognizerSettings, RunDefaults, DataOptions):
 
         Unless `widths` are given, the network has the hidden layers of the model that it is to be `like`.
         """
-        if not preprocessor.example_shape:
-            raise InputError(f"The {self.preset} preset needs `example_shape`=(number of columns,).")
         classes = self.default_classes if classes is None else classes
         fits = like and not self.widths and like.preprocessor.example_shape == preprocessor.example_shape
         network = self.network_like(like, len(classes)) if like and fits else {}

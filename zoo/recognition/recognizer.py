@@ -50,6 +50,8 @@ class RecognizerSettings(Settings):
 class Recognizer(Model):
     """A model that names the class of its input. Calling it gives the classes' probabilities.
 
+    With one class it tells that class from novelties, and calling it gives the `in_set_score`.
+
     Args:
         classes: Their names, in the order of the outputs.
         example_shape: The shape of one example.
@@ -70,8 +72,8 @@ class Recognizer(Model):
         super().__init__(preprocessor or Vectors(example_shape), **kwargs)
         self.classes = tuple(str(name) for name in classes)
         self.example_shape = self.call_shape = tuple(example_shape)
-        if len(self.classes) < 2:
-            raise InputError(f"A recogniser needs two classes or more, not {list(self.classes)}.")
+        if not self.classes:
+            raise InputError("A recogniser needs at least one class.")
         self.calibration = Calibration(len(self.classes), self.settings.balance, dtype=self.dtype)
 
     def compile(self, optimizer: keras.Optimizer | str | None = None, **kwargs: Any) -> None:
@@ -132,7 +134,7 @@ class Recognizer(Model):
         return tf.nn.softmax(self.calibration.scaled(self.logits(x)))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return self.probabilities(self.as_batch(x))
+        return self.predict_step(self.as_batch(x))
 
     def answer(self, x: ArrayLike, rate: int | None = None) -> dict[str, tf.Tensor]:
         """All that the model says about each example: the outputs of its serving signatures.
@@ -220,11 +222,14 @@ class Recognizer(Model):
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         x, labels, weights = self.unpack(data)
+        if len(self.classes) == 1:
+            return self.running_means(loss=-weights * self.scores(x).log_likelihood)
         loss = keras.losses.sparse_categorical_crossentropy(labels, self.probabilities(x))
         return self.running_means(loss=weights * loss) | self.compiled_figures(data)
 
     def predict_step(self, data: Any) -> tf.Tensor:
-        return self.probabilities(self.shaped(keras.utils.unpack_x_y_sample_weight(data)[0]))
+        x = self.shaped(keras.utils.unpack_x_y_sample_weight(data)[0])
+        return self.answer_batch(x)["in_set_score"] if len(self.classes) == 1 else self.probabilities(x)
 
     def compiled_figures(self, data: Any) -> dict[str, tf.Tensor]:
         """Adds the batch `data` to the metrics that `compile` was given, and returns them."""
@@ -259,9 +264,10 @@ class Recognizer(Model):
 
         Keras fixes a metric's meaning by the first labels that it sees, so all later ones take their form.
         """
+        x = super().convert(batch).x
         if batch.y is None:
-            raise InputError("A recogniser needs labels: pass `y`, or batches of (x, y).")
-        x, y = super().convert(batch).x, np.asarray(batch.y)
+            batch = self._labelled(batch, len(x))
+        y = np.asarray(batch.y)
         labels = self.class_indices(flat_labels(y, len(x), "y"))
         weights = np.ones(len(x)) if batch.weights is None else np.ravel(batch.weights)
         if weights.shape != labels.shape or not np.all((weights >= 0) & np.isfinite(weights)):
@@ -271,13 +277,26 @@ class Recognizer(Model):
             by_class[self.class_indices(np.array([label]))] = weight
         weights = weights * by_class[labels]
         if self._one_hot is None:
-            self._one_hot = y.shape[1:] == (len(self.classes),)
+            self._one_hot = y.shape[1:] == (len(self.classes),) != (1,)
         y = (
             keras.utils.to_categorical(labels, len(self.classes)).astype(np.float32)
             if self._one_hot
             else labels
         )
         return Batch(x, y, weights.astype(np.float32))
+
+    def _labelled(self, batch: Batch, count: int) -> Batch:
+        """`batch` with the labels that its `count` examples hold themselves. One without has no weight."""
+        if self.preprocessor.classes and (names := self.preprocessor.labels_in(batch.x)):
+            labels = label_indices(names, self.classes)
+            weights = (labels >= 0) * (1 if batch.weights is None else np.ravel(batch.weights))
+            return Batch(batch.x, np.maximum(labels, 0), weights)
+        if len(self.classes) > 1:
+            raise InputError(
+                f"A recogniser of {len(self.classes)} classes needs labels: pass `y`, or batches of (x, y). "
+                "For a novelty detector, start from a PBN's preset and name no classes."
+            )
+        return batch._replace(y=np.zeros(count, np.int32))
 
     def class_indices(self, labels: np.ndarray) -> np.ndarray:
         """The indices of `labels`, which are class names or indices already."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.core.arrays import StoredArray, archive_members, check_numeric, check_precision
 from zoo.core.digests import row_digests
-from zoo.core.errors import InputError
+from zoo.core.errors import InputError, NoLabelsError
 from zoo.core.labels import flat_labels, label_indices, sorted_classes
 from zoo.data.cache import cached, file_stamp
 from zoo.data.listing import PART_NAMES, TRAIN, Listing
@@ -51,7 +51,7 @@ def list_arrays(path: str, labelled: bool) -> Listing:
     parts = np.repeat([split.part for split in splits], [len(array) for array in arrays])
     names = [name for split in splits for name in _labels(split)] if labelled else []
     if labelled and not any(names):
-        raise InputError(f"{path} has no labels. Save an .npz file with x_train and y_train.")
+        raise NoLabelsError(f"{path} has no labels. Save an .npz file with x_train and y_train.")
     classes = sorted_classes(name for name in names if name is not None)
     labels = label_indices(names or [None] * len(parts), classes)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.core.errors import InputError
+from zoo.core.errors import InputError, NoLabelsError
 from zoo.core.labels import class_name, label_indices, sorted_classes
 from zoo.data.listing import PART_NAMES, SPLIT_LISTS, TRAIN, Listing, part_named
 from zoo.data.sources.files import list_files
@@ -62,7 +62,7 @@ def list_folder(folder: str, kind: FilePreprocessor, labelled: bool, split_versi
 
     names = [class_name(steps[0]) if len(steps) > 1 else None for steps in below]
     if labelled and not any(names):
-        raise InputError(
+        raise NoLabelsError(
             f"{folder} has no labels. Put each class's files in a subfolder named after it, or pass a "
             "manifest: a CSV with the columns file and label."
         )

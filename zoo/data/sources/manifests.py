@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.core.delimited import read_cells
-from zoo.core.errors import InputError
+from zoo.core.errors import InputError, NoLabelsError
 from zoo.core.labels import class_name, label_indices, sorted_classes
 from zoo.data.listing import Listing, part_named
 from zoo.data.sources.files import list_files
@@ -21,8 +21,8 @@ def list_manifest(path: str, kind: FilePreprocessor, labelled: bool) -> Listing:
     """The files of that `kind` that the manifest at `path` lists. If `labelled`, it needs labels."""
     cells = read_cells(path).rename(columns=str.lower)
     for name in ("file", "label")[: 1 + labelled]:
-        if list(cells.columns).count(name) != 1:
-            raise InputError(
+        if (count := list(cells.columns).count(name)) != 1:
+            raise (NoLabelsError if (name, count) == ("label", 0) else InputError)(
                 f"{path} needs one column named {name}, and has {', '.join(cells.columns)}. A manifest of "
                 f"{kind.noun} has the columns file, label and, if known, speaker."
             )

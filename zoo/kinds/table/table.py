@@ -13,7 +13,7 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from zoo.core import pictures
-from zoo.core.errors import InputError
+from zoo.core.errors import InputError, NoLabelsError
 from zoo.core.files import atomic_write
 from zoo.keyed import Keys
 from zoo.kinds.base import Decoded, Preprocessor
@@ -90,11 +90,14 @@ class Table(Preprocessor):
         return names.index(self.label_column) if self.label_column in names else None
 
     @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.schema.features]
+
+    @property
     def legend(self) -> Legend:
         """What a report calls the elements of an example and their values."""
         columns = self.schema.features
-        names = [column.name for column in columns]
-        return Legend(names, self.categories, lambda place, x: columns[place].text(np.array([x])).iloc[0])
+        return Legend(self.column_names, self.categories, lambda place, x: columns[place].text(np.array([x])).iloc[0])
 
     @property
     def generator_metrics(self) -> dict[str, Metric]:  # type: ignore[override]
@@ -130,7 +133,7 @@ class Table(Preprocessor):
     def labels(self, frame: pd.DataFrame) -> list[str | None]:
         """The class of each row of `frame` by name, or None where it has none."""
         if self.label_column is None:
-            raise InputError(
+            raise NoLabelsError(
                 f"Name the column of {source_of(frame)} that holds the classes in `label_column`."
             )
         if self._schema:
@@ -138,6 +141,12 @@ class Table(Preprocessor):
         column = label_cells(frame, self.label_column).series.to_frame()
         column.attrs = frame.attrs
         return Schema.infer(column, self.label_column).labels(column)
+
+    def labels_in(self, x: ArrayLike) -> list[str | None]:
+        return self.labels(x) if isinstance(x, pd.DataFrame) else []
+
+    def labelled_by(self, column: str) -> "Table":
+        return Table(column)
 
     def quantize(self, x: tf.Tensor) -> tf.Tensor:
         """Gives numbers their column's rounding and range, so that a report judges what a user gets."""

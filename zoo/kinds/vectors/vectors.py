@@ -21,6 +21,10 @@ class Vectors(Preprocessor):
     noun, usual_samples, most_in_picture = "vectors", 5000, math.inf
     generator_metrics: ClassVar = scores.METRICS
 
+    @property
+    def column_names(self) -> list[str]:
+        return [str(place) for place in range(math.prod(self.example_shape))]
+
     def sized_for(self, originals: Iterable[Decoded]) -> "Vectors":
         shape = next(iter(originals)).values.shape
         # Rows of any other shape are refused when they are read.
