@@ -100,7 +100,9 @@ def adult() -> None:
     train, test = (Path(ADULT.value) / f"adult_{part}.csv" for part in ("train", "test"))
     rows = []
     for seed in range(harness.SEEDS.value):
-        run = harness.train("pbn", f"adult_{seed}", preset="table", data=train, label_column="income", seed=seed)
+        run = harness.train(
+            "pbn", f"adult_{seed}", preset="table", data=train, label_column="income", seed=seed
+        )
         figures = harness.evaluate(run, data=str(test))
         rows.append([seed, *(figures[key] for key in ("auc", "balanced_accuracy", "in_set", "examples"))])
     harness.table("Adult's test rows", ["Seed", "AUC", "Balanced accuracy", "In set", "Rows"], rows)

@@ -14,7 +14,9 @@ def define_flags(define: options.Definer) -> None:
     options.define_recognizer_training(define, PRESETS)
     define.integer("pretrain_steps", None, "Steps as an ordinary classifier.", lower_bound=0)
     define.float("c", None, "0 is purely generative, and more is more discriminative.", lower_bound=0)
-    define.boolean("one_class", False, "Take all of the data as normal, whatever labels or subfolders it has.")
+    define.boolean(
+        "one_class", False, "Take all of the data as normal, whatever labels or subfolders it has."
+    )
     options.define_table(define, "A table's column of classes. Without it, all rows are normal.")
 
 

@@ -28,7 +28,9 @@ class PBNTrainer(RecognizerTrainer):
 
     def source(self, settings: Config) -> DataSpec:
         spec, preset = super().source(settings), self.preset()
-        unlabelled = self.values.data and not (preset.label_column or spec.classes_found(preset.preprocessor()))
+        unlabelled = self.values.data and not (
+            preset.label_column or spec.classes_found(preset.preprocessor())
+        )
         if not (unlabelled or self.values.one_class):
             return spec
         log.info("Taking all of %s as normal, to tell novelties from it.", spec.data)

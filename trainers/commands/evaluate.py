@@ -21,6 +21,11 @@ def define_flags(define: options.Definer) -> None:
     options.define_data(define, "Its test split, or all of it. Without it, the run's own test split.")
     options.define_speaker_pattern(define)
     define.boolean("held_out", False, "Of --data, score only the part that training leaves for tests.")
+    define.string("novelties", None, "A source of examples of no known class, for the AUROC of in_set_score.")
+    define.string("normal", None, "For a one-class model, the class of --data that is normal.")
+    define.string(
+        "label_column", None, "For a one-class model, the column of a table that holds the classes."
+    )
     define.string(
         "picture",
         None,

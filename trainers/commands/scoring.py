@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from absl import flags
 
 import zoo
@@ -16,6 +17,7 @@ from trainers.job import data_spec
 from zoo.core import pictures
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
+from zoo.core.labels import NO_LABEL
 from zoo.d2gan import Adversarial, presets
 from zoo.d2gan import evaluation as generator_evaluation
 from zoo.data.dataset import Dataset
@@ -69,12 +71,18 @@ class Scoring:
                 f"{self.values.model} has seen every example there in training. Pass new ones as --data."
             )
         origin = {"speakers": speakers, "left_out_as_seen": self._seen and left_out}
+        if self.values.novelties:
+            novel = self._spec(data=self.values.novelties).load_all(model.reader, only_test=False).array()
+            labels = np.r_[examples.labels, np.full(len(novel), NO_LABEL)]
+            examples = Examples.of(np.concatenate([examples.array(), novel]), labels)
         return evaluation.evaluate(model, examples) | origin
 
     def _unseen(self, model: Recognizer) -> tuple[Examples, str, int]:
         if self.own_split:
             return self._own.test, self._own.speakers(), self._own.copies
         spec = self._spec(labelled=True, classes=model.classes)
+        if len(model.classes) == 1:
+            spec = self._of_one_class(spec, model)
 
         def by(spec: DataSpec) -> tuple[Examples, str, int]:
             if not self.values.held_out:
@@ -86,6 +94,25 @@ class Scoring:
             with suppress(InputError):  # Other data may be named in another way.
                 return by(replace(spec, speaker_pattern=pattern))
         return by(spec)
+
+    def _of_one_class(self, spec: DataSpec, model: Recognizer) -> DataSpec:
+        """Data without labels is all normal. Of labelled data, all classes but one are novelties."""
+        spec = replace(spec, classes=(), classes_in=self.values.label_column)
+        found = spec.classes_found(model.preprocessor)
+        if not self.values.normal and (
+            not found or self.source.get("data") == spec.data and self.source.get("only_class")
+        ):
+            return replace(spec, only_class=model.classes[0], labelled=self.source.get("labelled", True))
+        # A flag such as is_novel is 0 or false for the normal examples.
+        flagged = [name for name in found if len(found) == 2 and name.lower() in ("0", "false")]
+        guesses = [*model.classes, Path(self.source.get("data", "")).stem, *flagged]
+        normal = self.values.normal or next((name for name in guesses if name in found), None)
+        if normal not in found:
+            raise InputError(
+                f"Say in `normal` which class of {spec.data} is normal: {', '.join(found) or 'it has none'}."
+            )
+        log.info("Taking the class %r as normal, and any others as novelties.", normal)
+        return replace(spec, classes=(normal,))
 
     def _spec(self, **known: Any) -> DataSpec:
         """--data. With --held_out, it is split by the rule of the model's own release."""

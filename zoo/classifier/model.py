@@ -44,7 +44,9 @@ class Classifier(Recognizer):
             network.build(network.get_config()["layers"][0]["config"]["batch_shape"])
         super().__init__(classes, network.input_shape[1:], **{"dtype": "float32", **kwargs})
         if len(self.classes) < 2:
-            raise InputError(f"A classifier needs two classes or more, not {list(self.classes)}. A PBN takes one.")
+            raise InputError(
+                f"A classifier needs two classes or more, not {list(self.classes)}. A PBN takes one."
+            )
         self.standardize = self.input_scaling(standardize)
         self.network = network
         self.built = True

@@ -152,11 +152,11 @@ class DataSpec:
             seen: What the model was trained or validated on, if that is known.
             same_source: Whether that came from this source, so that even common rows are the same ones.
         """
-        pool = self.pool(preprocessor, only_test=True)
+        pool, labelled = self.pool(preprocessor, only_test=True), self.labelled or bool(self.only_class)
         if seen is None:
-            return pool.examples(slice(None), self.labelled), "unknown", 0
+            return pool.examples(slice(None), labelled), "unknown", 0
         old = seen.holds_copy_of(pool.record) | (same_source & (seen.places_of(pool.record) >= 0))
-        return pool.examples(~old, self.labelled), seen.speakers_of(pool.record.subset(~old)), int(old.sum())
+        return pool.examples(~old, labelled), seen.speakers_of(pool.record.subset(~old)), int(old.sum())
 
     def load_all(self, preprocessor: Preprocessor, only_test: bool) -> Examples:
         """The examples of `pool`, by that `preprocessor` and with that `only_test`."""

@@ -159,6 +159,10 @@ class Preprocessor(keras.layers.Layer):
         """The generated floats `x` as examples of this kind."""
         return x
 
+    def without_gaps(self, x: tf.Tensor) -> tf.Tensor:
+        """The examples `x` with 0 for each missing cell, since NaN breaks strict JSON clients."""
+        return tf.where(tf.math.is_nan(x), 0.0, x) if self.has_missing_cells else x
+
     def for_user(self, x: np.ndarray) -> Any:
         """The examples `x` in the form in which a user holds such data, which may be a DataFrame."""
         return x

@@ -8,4 +8,14 @@ from zoo.pbn.model import PBN
 from zoo.pbn.output_prior import OutputPrior
 from zoo.pbn.saddle import log_density
 
-__all__ = ["PBN", "Autoregressive", "Bank", "Conv", "Dense", "MixturePBN", "OutputPrior", "SaddlePoint", "log_density"]
+__all__ = [
+    "PBN",
+    "Autoregressive",
+    "Bank",
+    "Conv",
+    "Dense",
+    "MixturePBN",
+    "OutputPrior",
+    "SaddlePoint",
+    "log_density",
+]

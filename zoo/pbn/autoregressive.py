@@ -19,7 +19,7 @@ class Autoregressive(keras.layers.Layer):
 
         u = x + (eˢ − 1)·(x − m) + b
 
-    A masked network (Germain et al., 2015) takes s, m and b from the frames before the cell and the bands
+    A masked network takes s, m and b from the frames before the cell and the bands
     below it. So the Jacobian is triangular, and its log-determinant is Σ s. A new layer is the identity.
 
     Args:
@@ -27,7 +27,7 @@ class Autoregressive(keras.layers.Layer):
         history: How many earlier frames it sees.
     """
 
-    def __init__(self, units: int, history: int = 3, **kwargs: Any) -> None:
+    def __init__(self, units: int, history: int = 2, **kwargs: Any) -> None:
         super().__init__(**{"dtype": keras.config.floatx(), **kwargs})
         self.units, self.history = units, history
 
@@ -48,6 +48,10 @@ class Autoregressive(keras.layers.Layer):
         maps = self._affine(tf.reshape(windows, [-1, windows.shape[2]]))
         log_slope, intercept = (tf.reshape(each, [-1, self.frames, self.bands]) for each in maps)
         return x * tf.exp(log_slope) + intercept, log_slope
+
+    def is_identity(self) -> tf.Tensor:
+        """Whether the layer has yet to learn anything."""
+        return tf.reduce_all(self.outer.value == 0) & tf.reduce_all(self.outer_bias.value == 0)
 
     def inverse(self, u: tf.Tensor) -> tf.Tensor:
         """The input that gives `u`. Each pass over a frame settles one more of its bands."""

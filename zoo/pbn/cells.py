@@ -54,8 +54,10 @@ class Cells(keras.layers.Layer):
         self.built = True
 
     def adapt(self, x: np.ndarray) -> np.ndarray:
-        """Measures the rows `x`. Returns the variance that dither by its resolution gives each coded number."""
-        measured = [_measured(column[~np.isnan(column)]) for column in x[:, self.numeric].T.astype(np.float64)]
+        """Measures the rows `x`. Returns the variance of each coded number's dither, by its resolution."""
+        measured = [
+            _measured(column[~np.isnan(column)]) for column in x[:, self.numeric].T.astype(np.float64)
+        ]
         median, spread, resolution = np.reshape(measured, (-1, 3)).T
         varying = spread[spread > 0] if spread.any() else np.ones(1)
         # A column that never changes has no scale of its own. Any change in it is to count as large.
@@ -69,8 +71,8 @@ class Cells(keras.layers.Layer):
         slots, missing = tf.zeros([tf.shape(x)[0], 0], tf.int32), tf.zeros_like(x, tf.bool)
         if self.has_missing_cells:
             missing = tf.math.is_nan(x) | ((self.categories > 0) & ((x < 0) | (x >= self.categories)))
-            codes = tf.where(missing, self.sizes - 1.0, tf.where(self.categories > 0, x, 0))
-            slots = self.firsts + tf.cast(codes, tf.int32)
+            codes = tf.cast(tf.where(~missing & (self.categories > 0), x, 0), tf.int32)
+            slots = self.firsts + tf.where(missing, self.sizes - 1, codes)
             x, missing = (tf.gather(each, self.numeric, axis=1) for each in (x, missing))
         bent = tf.asinh((tf.where(missing, self.median, x) - self.median) / (_BEND * self.spread))
         log_cosh = tf.abs(bent) + tf.nn.softplus(-2 * tf.abs(bent)) - np.log(2)
@@ -105,4 +107,8 @@ def _measured(column: np.ndarray) -> tuple[float, float, float]:
     median = np.median(column)
     deviations = np.abs(column - median)
     cap = np.quantile(deviations[deviations > 0], 1 - _WILD_SHARE, method="lower")
-    return float(median), np.sqrt(np.mean(np.minimum(deviations, cap) ** 2)), float(np.median(np.diff(values)))
+    return (
+        float(median),
+        np.sqrt(np.mean(np.minimum(deviations, cap) ** 2)),
+        float(np.median(np.diff(values))),
+    )

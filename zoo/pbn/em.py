@@ -1,4 +1,4 @@
-"""Fits a mixture of Student-t components to coded rows, by expectation maximisation (Peel and McLachlan, 2000).
+"""Fits a mixture of Student-t components to coded rows, by expectation maximisation.
 
 One such fit depends much on its start. The mixture is therefore the mean of several, each from k-means
 on other random weights of the columns.
@@ -72,7 +72,7 @@ class Rows:
         slot_sizes: np.ndarray,
         labels: np.ndarray,
     ) -> Self:
-        """From centred `numbers` with the variances `dither`, projected on `basis`, and what goes with them."""
+        """From centred `numbers` with the variances `dither`, projected on `basis`, and the other fields."""
         z, (count, columns) = numbers @ basis, slots.shape
         filled = (np.ones(slots.size, np.float32), slots.ravel(), columns * np.arange(count + 1))
         return cls(
@@ -201,7 +201,7 @@ def _maximise(rows: Rows, shares: np.ndarray, weights: np.ndarray) -> Components
 def _shrunk(
     rows: Rows, counts: np.ndarray, covariances: np.ndarray, rests: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The components' `covariances` of z, and their variances beyond it, as their `counts` of rows warrant."""
+    """The components' `covariances` of z, and variances beyond it, as their `counts` of rows warrant."""
     rank, shares = rows.z.shape[1], counts / counts.sum()
     common, common_rest = np.tensordot(shares, covariances, 1), shares @ rests
     sphere = (np.trace(common) + common_rest) / max(rows.size, 1)

@@ -43,8 +43,16 @@ class StudentMixture(keras.layers.Layer):
             weight.assign(value)
             return weight
 
-        self.size, self.rank, self.classes, self.count = size, min(size, _MOST_DIMENSIONS), classes, components
-        self.centre, self.basis = constant("centre", np.zeros(size)), constant("basis", np.eye(size, self.rank))
+        self.size, self.rank, self.classes, self.count = (
+            size,
+            min(size, _MOST_DIMENSIONS),
+            classes,
+            components,
+        )
+        self.centre, self.basis = (
+            constant("centre", np.zeros(size)),
+            constant("basis", np.eye(size, self.rank)),
+        )
         self.labels = constant("labels", np.arange(components) % classes, "int64")
         self.log_weights = constant("log_weights", np.where(np.arange(components) < classes, 0, UNUSED))
         self.means = constant("means", np.zeros((components, self.rank)))
@@ -93,7 +101,9 @@ class StudentMixture(keras.layers.Layer):
             known -= tf.reduce_sum(tf.cast(missing, self.dtype), axis=1, keepdims=True)
             rows = tf.where(tf.reduce_any(missing, axis=1))
             gappy = tf.gather_nd(numbers, rows), tf.gather_nd(missing, rows)
-            less = tf.map_fn(lambda row: self._marginal(*row)[:2], gappy, fn_output_signature=(self.dtype,) * 2)
+            less = tf.map_fn(
+                lambda row: self._marginal(*row)[:2], gappy, fn_output_signature=(self.dtype,) * 2
+            )
             squares = tf.tensor_scatter_nd_update(squares, rows, less[0])
             log_dets -= tf.scatter_nd(rows, less[1], tf.shape(squares, tf.int64))
         return self._log_priors(one_hot) + log_dets + _log_student(squares, known)
@@ -116,7 +126,9 @@ class StudentMixture(keras.layers.Layer):
             return tf.tensor_scatter_nd_sub(row[0], tf.where(row[1]), moves)
 
         gappy = tuple(tf.gather_nd(each, rows) for each in (numbers, missing, components))
-        return tf.tensor_scatter_nd_update(numbers, rows, tf.map_fn(one, gappy, fn_output_signature=self.dtype))
+        return tf.tensor_scatter_nd_update(
+            numbers, rows, tf.map_fn(one, gappy, fn_output_signature=self.dtype)
+        )
 
     def surprises(self, numbers: tf.Tensor, slots: tf.Tensor, one_hot: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """−log p(one part of a row | all its other parts), for each of its `numbers` and of its `slots`.
@@ -148,6 +160,10 @@ class StudentMixture(keras.layers.Layer):
         own = tf.cast(labels, tf.int64)[:, None] == self.labels.value
         chosen = tf.argmax(tf.where(own, self.log_weights + gumbel(keys, self.count, self.dtype), UNUSED), 1)
 
+        log_chances, found = tf.gather(self.log_chances.value, chosen), tf.reduce_any(own, axis=1)
+        if not self.size:
+            return tf.zeros([tf.size(labels), 0], self.dtype), log_chances, found
+
         def normal(name: str, size: int) -> tf.Tensor:
             return tf.cast(keys.fold(name).normal([size]), self.dtype)
 
@@ -157,7 +173,7 @@ class StudentMixture(keras.layers.Layer):
         numbers = self.centre + matmul(z + tf.gather(self.means.value, chosen), self.basis, transpose_b=True)
         rest = self._whitened(self.centre + normal("rest", self.size))[1]
         numbers += tails * rest * tf.math.rsqrt(tf.gather(self.rest_precisions.value, chosen))[:, None]
-        return numbers, tf.gather(self.log_chances.value, chosen), tf.reduce_any(own, axis=1)
+        return numbers, log_chances, found
 
     def _whitened(self, numbers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """(z − μ)·A [B, rank, components], and what the projection discards [B, size]."""
@@ -177,7 +193,7 @@ class StudentMixture(keras.layers.Layer):
 
     def _log_dets(self) -> tf.Tensor:
         """Half the log-determinant of each precision matrix."""
-        diagonals = tf.gather_nd(self.whiteners.value, np.arange(self.rank)[:, None] * [1, 1])
+        diagonals = tf.reshape(self.whiteners, [self.rank**2, self.count])[:: self.rank + 1]
         beyond = (self.size - self.rank) / 2 * tf.math.log(self.rest_precisions)
         return tf.reduce_sum(tf.math.log(diagonals), axis=0) + beyond
 
@@ -190,7 +206,9 @@ class StudentMixture(keras.layers.Layer):
     def _lifted(self, basis: tf.Tensor) -> tf.Tensor:
         """W·A [components, rows, rank], for some rows of the `basis` W."""
         flat = tf.reshape(tf.cast(self.whiteners, basis.dtype), [self.rank, self.rank * self.count])
-        return tf.transpose(tf.reshape(matmul(basis, flat), [tf.shape(basis)[0], self.rank, self.count]), [2, 0, 1])
+        return tf.transpose(
+            tf.reshape(matmul(basis, flat), [tf.shape(basis)[0], self.rank, self.count]), [2, 0, 1]
+        )
 
     def _marginal(self, numbers: tf.Tensor, missing: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """For one row and each component: q without the `missing` numbers, what its log-determinant loses,

@@ -70,7 +70,9 @@ class MixturePBN(SizedByData):
         sizes = len(self.cells.numeric), int(self.cells.sizes.sum())
         self.mixture = StudentMixture(*sizes, count, max(settings.components, 2 * count), dtype=self.dtype)
         widths = (*settings.hidden_widths, count)
-        self.network = RowNetwork(*sizes, widths, settings.dropout, dtype=self.dtype) if count > 1 else None
+        self.network = (
+            RowNetwork(*sizes, widths, settings.hidden_dropout, dtype=self.dtype) if count > 1 else None
+        )
         self.usual_surprise = self.add_weight(sizes[:1], "zeros", trainable=False, name="usual_surprise")
         self.mixing = self.add_weight((), "zeros", trainable=False, name="mixing")
         self.mixing.assign(_USUAL_MIXING)
@@ -110,12 +112,14 @@ class MixturePBN(SizedByData):
     def surprise_batch(self, x: tf.Tensor) -> tf.Tensor:
         """`surprise` for one batch `x` of examples, as a graph can hold it."""
         of_numbers, of_slots = self._surprises(x)
-        beyond_usual = tf.where(self.coded(x)[0].missing, tf.zeros_like(of_numbers), of_numbers - self.usual_surprise)
+        beyond_usual = tf.where(
+            self.coded(x)[0].missing, tf.zeros_like(of_numbers), of_numbers - self.usual_surprise
+        )
         total = self.cells.by_column(beyond_usual) + (of_slots if self.cells.has_missing_cells else 0)
         return self.shaped(total)
 
     def unlikely_columns(self, x: ArrayLike, most: int = 3) -> list[list[str]]:
-        """For each row of `x`, the names of its `most` surprising columns, without those far behind the first."""
+        """For each row of `x`, its `most` surprising columns by name, but none far behind the first."""
         surprise, names = self.surprise(x).reshape(-1, self.columns), self.preprocessor.column_names
         ranked = np.argsort(-surprise, axis=1, kind="stable")[:, :most]
         return [
@@ -136,7 +140,7 @@ class MixturePBN(SizedByData):
         dither = self.cells.adapt(x.reshape(len(x), -1))
         numbers, missing, _, slots = (part.numpy() for part in self.cells(x.reshape(len(x), -1)))
         if self.network:
-            self.network.adapt(numbers[:_ENOUGH_SCORES * 10])
+            self.network.adapt(numbers[: _ENOUGH_SCORES * 10])
         numbers = em.filled_in(numbers, missing, rng)
 
         def fit(rows: np.ndarray | slice) -> None:
@@ -188,7 +192,7 @@ class MixturePBN(SizedByData):
             self.calibration.threshold.assign(cross_validated)
 
     def finalize_on_training_data(self, train: Examples) -> None:
-        """Both halves know these rows too well to be calibrated on them, and `adapt` has set the threshold."""
+        """Both halves know these rows too well to calibrate on them, and `adapt` has set the threshold."""
 
     def validation_score(self, figures: Mapping[str, float]) -> float:
         return super().validation_score(figures) if self.network else figures.get("log_likelihood", -math.inf)

@@ -14,7 +14,7 @@ from zoo.core import replicas
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.labels import NORMAL
-from zoo.core.rows import where_rows
+from zoo.core.rows import in_chunks, where_rows
 from zoo.core.schedule import CosinePhases
 from zoo.keyed import Keys
 from zoo.kinds import Preprocessor
@@ -73,13 +73,12 @@ class PBN(SizedByData):
         self.standardize = self.input_scaling(standardize)
         self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
-        units = self.settings.autoregressive_units
-        self.autoregressive = Autoregressive(units, dtype=self.dtype) if units else None
+        self.flows = [Autoregressive(n, dtype=self.dtype) for n in self.settings.autoregressive_widths]
         few = len(self.classes) <= self.settings.most_class_covariances
         self.output_prior = OutputPrior(self.settings.c, len(self.classes), few, dtype=self.dtype)
         shape: tuple[int, ...] = (1, *self.example_shape)
-        if self.autoregressive:
-            self.autoregressive.build(shape)
+        for flow in self.flows:
+            flow.build(shape)
         for layer in self.projections:
             if not layer.built:
                 layer.build(shape)
@@ -148,25 +147,36 @@ class PBN(SizedByData):
         if not isinstance(source, PBN):
             raise InputError(f"`init_from` must be a PBN or a bank, not a {type(source).__name__}.")
         end = None if source.classes == self.classes else -1
+        # New flows are the identity, so they can stand in front of any trained layers.
+        flows = self.flows if source.flows else []
         copy_layers(
-            [self.standardize, *self.projections[:end]],
-            [source.standardize, *source.projections[:end]],
+            [self.standardize, *flows, *self.projections[:end]],
+            [source.standardize, *source.flows, *source.projections[:end]],
         )
 
-    def invertible(self, x: tf.Tensor, pretraining: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
-        """The first layer's input for the examples `x`, and the log of the slope of each of its elements.
-
-        In `pretraining` the autoregressive layer is left out, and so stays the identity.
-        """
+    def invertible(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The first projection's input for the examples `x`, and the log of each element's slope."""
         x, log_slope = self.input_activation.forward(self.standardize(x))
-        if pretraining or not self.autoregressive:
-            return x, log_slope
-        x, more = self.autoregressive(x)
-        return x, log_slope + more
+        for flow in self.flows:
+            x, more = flow(x)
+            log_slope += more
+        return x, log_slope
 
-    def hidden(self, x: ArrayLike, keys: Keys | None = None, pretraining: bool = False) -> list[tf.Tensor]:
-        """What `invertible` makes of `x` and `pretraining`, and each layer's output, with dropout by `keys`."""
-        values = [self.invertible(self.shaped(x), pretraining)[0]]
+    def hidden(self, x: ArrayLike, keys: Keys | None = None) -> list[tf.Tensor]:
+        """The first projection's input for `x`, and each one's output. With `keys`, dropout applies."""
+        return self._projected(self.invertible(self.shaped(x))[0], keys)
+
+    def _pretraining_input(self, x: tf.Tensor) -> tf.Tensor:
+        """Pretraining leaves the flows as they are, and saves their time while they are the identity."""
+        plain = self.input_activation.forward(self.standardize(x))[0]
+        if not self.flows:
+            return plain
+        return tf.stop_gradient(
+            tf.cond(self.flows[0].is_identity(), lambda: plain, lambda: self.invertible(x)[0])
+        )
+
+    def _projected(self, first_input: tf.Tensor, keys: Keys | None) -> list[tf.Tensor]:
+        values = [first_input]
         rates = (*self.settings.dropout, *[0] * self.depth)
         for depth, projection in enumerate(self.projections):
             output = projection(values[-1])
@@ -198,7 +208,8 @@ class PBN(SizedByData):
         """
         x, labels, weights = self.unpack(data)
         keys, figures = self.step_keys(x), self.compiled_figures(data)
-        natural, (distorted, targets) = self._natural_rows(x, keys), self.training_rows(x, labels, keys)
+        (distorted, targets), tracks = self.training_rows(x, labels, keys), self._tracks_now()
+        natural = tf.cond(tracks, lambda: self._natural_rows(x, keys), lambda: x)
 
         def gradients(with_likelihood: bool) -> tuple[list[tf.Tensor], dict[str, tf.Tensor]]:
             loss, solved = tf.zeros_like(weights), tf.ones_like(weights, tf.bool)
@@ -210,7 +221,12 @@ class PBN(SizedByData):
                     failed = tf.where(tf.reduce_any(solved), tf.zeros_like(loss), float("nan"))
                     loss = tf.where(solved, -tf.reduce_sum(own, axis=1), failed)
                 if weight := self.settings.class_loss_weight if with_likelihood else 1:
-                    logits = self.hidden(distorted, keys.fold("dropout"), not with_likelihood)[-1]
+                    first = (
+                        self.invertible(distorted)[0]
+                        if with_likelihood
+                        else self._pretraining_input(distorted)
+                    )
+                    logits = self._projected(first, keys.fold("dropout"))[-1]
                     loss += weight * self.class_loss(logits, targets)
                 loss = replicas.per_replica_mean(weights * loss)
             sources = [variable.value for variable in self.trainable_weights]
@@ -220,7 +236,7 @@ class PBN(SizedByData):
         pretraining = self.step < self.settings.pretrain_steps
         descent, logs = tf.cond(pretraining, partial(gradients, False), partial(gradients, True))
         self.optimizer.apply(descent, self.trainable_weights)
-        self._track_references(natural)
+        self._track_references(natural, tracks)
         return self.end_step(x, **logs) | figures
 
     def class_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -239,19 +255,30 @@ class PBN(SizedByData):
             x = self.preprocessor.augmenter.jitter(x, keys)
         return self.preprocessor.augmenter.dither(x, keys)
 
-    def _track_references(self, x: tf.Tensor) -> None:
+    def _tracks_now(self) -> tf.Tensor:
         left = self.settings.pretrain_steps - self.step
         loosely = (left <= _PRETRAINING_TRACKS_LAST) & (self.step % _PRETRAINING_TRACKS_EVERY == 0)
-        now = (left <= 0) | loosely
-        tracked = [
-            (depth, projection)
+        return (left <= 0) | loosely
+
+    def _track_references(self, x: tf.Tensor, now: tf.Tensor) -> None:
+        """If `now`, the fitted references of the upper layers follow the global batch of `x`."""
+        references = {
+            depth: projection.reference
             for depth, projection in enumerate(self.projections)
             if depth and isinstance(projection.reference, Fitted)
-        ]
-        values = self.hidden(x) if tracked else []
-        for depth, projection in tracked:
-            flat = tf.reshape(values[depth], [-1, projection.inputs_size])
-            projection.reference.track(flat, now)
+        }
+        if not references:
+            return
+        x, weights = replicas.gather(x), [w for each in references.values() for w in (each.mean, each.root)]
+
+        def moved() -> list[tf.Tensor]:
+            flat = [tf.reshape(value, [-1, math.prod(value.shape[1:])]) for value in self.hidden(x)]
+            return [new for depth, each in references.items() for new in each.tracked(flat[depth])]
+
+        for weight, new in zip(
+            weights, tf.cond(now, moved, lambda: [*map(tf.identity, weights)]), strict=True
+        ):
+            weight.assign(new)
 
     def likelihood_sample(self, train: Examples) -> tuple[tf.Tensor, np.ndarray]:
         """Training rows as the likelihood sees them, and the example that each one came from."""
@@ -266,8 +293,10 @@ class PBN(SizedByData):
         self.standardize.adapt(train)
         x, origins = self.likelihood_sample(train)
         held_out = np.unique(origins, return_inverse=True)[1] % 5 == 0
-        for projection, inputs in zip(self.projections, self.hidden(x), strict=False):
+        for projection, inputs in zip(self.projections, in_chunks(self.hidden, x, 2000), strict=False):
             flat = inputs.numpy().reshape(len(origins), -1)
+            if projection is self.projections[0] and (frames := self.settings.reference_frames):
+                projection.reference.start_autoregressive(flat, held_out, frames * self.example_shape[-1])
             projection.reference.adapt(flat, held_out)
 
     def finalize(self, validation: Examples) -> None:
@@ -323,8 +352,8 @@ class PBN(SizedByData):
             chosen_keys = keys.fold(number) if number in random_layers else None
             x, solved = self.projections[number - 1].backward(a, chosen_keys, slack if number == 1 else 0)
             found &= solved
-            if number == 1 and self.autoregressive:
-                x = self.autoregressive.inverse(tf.cast(x, self.dtype))
+            for flow in reversed(self.flows) if number == 1 else ():
+                x = flow.inverse(tf.cast(x, self.dtype))
             a = (self.projections[number - 2].activation if number > 1 else self.input_activation).inverse(x)
         x = self.standardize.inverse(tf.cast(a, self.dtype))
         return Generated(where_rows(found, x, float("nan")), found)

@@ -56,7 +56,7 @@ class OutputPrior(keras.layers.Layer):
             own = np.clip(own, *np.quantile(own, [0.05, 0.95], axis=0))
             means[label] = own.mean(axis=0)
             if self.class_covariances:
-                covariance = np.cov(own.T, bias=True)
+                covariance = np.atleast_2d(np.cov(own.T, bias=True))
                 roots[label] = np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-6))
             else:
                 roots[label] = own.std(axis=0)

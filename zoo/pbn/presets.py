@@ -27,8 +27,10 @@ class PBNSettings(RecognizerSettings):
 
     input_activation: str = "linear"
     """A bijection between the standardised input and the first layer."""
-    autoregressive_units: int = 0
-    """For sequences, the width of an invertible layer that follows it. With 0 there is none."""
+    autoregressive_widths: Sequence[int] = ()
+    """For sequences, the hidden units of each invertible layer that follows it."""
+    reference_frames: int = 0
+    """For sequences, how far back the first layer's reference starts out looking. With 0 it starts white."""
     c: float = 50.0
     """The output prior's C: 0 is purely generative, and more is more discriminative."""
     pretrain_steps: int = 0
@@ -93,7 +95,7 @@ class PBNPreset(PBNSettings, RecognizerPreset):
             "example_shape": source.example_shape,
             "standardize": source.standardize.mode,
             "input_activation": source.settings.input_activation,
-            "autoregressive_units": source.settings.autoregressive_units,
+            "autoregressive_widths": source.settings.autoregressive_widths,
         }
 
     def _projections(self, classes: int, example_shape: Sequence[int]) -> list[Projection]:
@@ -134,7 +136,7 @@ class MixtureSettings(RecognizerSettings):
     """The most that its mixture may have, of all classes together."""
     hidden_widths: Sequence[int] = (128, 64)
     """Those of the network that helps to choose between classes."""
-    dropout: float = 0.2
+    hidden_dropout: float = 0.2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -155,7 +157,8 @@ class MixturePreset(MixtureSettings, RecognizerPreset):
         if classes == 1:
             return replace(self, steps=1, steps_per_call=1, batch_size=1024)
         steps = min(max(_ROW_EPOCHS * count // self.batch_size, _FEWEST_ROW_STEPS), self.steps)
-        return replace(self, steps=steps, eval_every=math.ceil(steps / 3))
+        batch_size = min(self.batch_size, max(16, 2 ** round(math.log2(count / 8))))
+        return replace(self, steps=steps, batch_size=batch_size, eval_every=math.ceil(steps / 3))
 
 
 def _for_length(
@@ -174,6 +177,8 @@ _SPEECH = PBNPreset(
     batch_size=128,
     standardize="natural",
     input_activation="knee",
+    autoregressive_widths=(60, 60),
+    reference_frames=3,
     default_widths=(24, 32, 48),
     convolutions=(((9,), (3,)), ((3,), (2,))),
     augment=True,
@@ -264,7 +269,9 @@ _VECTORS = PBNPreset(
 """`zoo train pbn --preset=vectors --data=rows.npz` sizes two dense layers for the columns and classes."""
 _TABLE = MixturePreset(kind="table", batch_size=256, steps=12_000, learning_rate=3e-3, l2=3e-4)
 """`zoo train pbn --preset=table --data=adult.csv --label_column=income` reaches an AUC of about 0.92."""
-_ONE_SOUND = replace(_SPEECH, robust=False, pretrain_steps=3000, steps=1000)
+_ONE_SOUND = replace(
+    _SPEECH, robust=False, autoregressive_widths=(), pretrain_steps=2500, steps=500, eval_every=500
+)
 """`zoo train pbn --preset=speech --data=clips/bird` learns one class against impostors made from it."""
 PRESETS: dict[str, dict[str, PBNPreset | MixturePreset]] = {
     "speech": {"tuned": _SPEECH, "spotter": _SPOTTER, "paper": _PAPER_SPEECH},
@@ -305,14 +312,15 @@ def suited(
         preset = replace(_TABLE, preset=name, data=preset.data, **data)
     if isinstance(preset, MixturePreset) and examples:
         preset = preset.for_examples(examples, classes)
-    if isinstance(preset, MixturePreset) and (idle := sorted(overrides.keys() & _ONLY_FOR_LAYERS)):
-        log.warning("This data gets a mixture, which has no use for %s.", " or ".join(idle))
+    if examples and (idle := sorted(overrides.keys() & _idle(preset))):
+        log.warning("The model for this data has no use for %s.", " or ".join(idle))
     return _overridden(preset, overrides)
 
 
-_ONLY_FOR_LAYERS = asdict(_VECTORS).keys() - asdict(_TABLE).keys()
+def _idle(preset: PBNPreset | MixturePreset) -> set[str]:
+    """The fields that only the other sort of preset has."""
+    return (asdict(_VECTORS) | asdict(_TABLE)).keys() - asdict(preset).keys()
 
 
 def _overridden(preset: PBNPreset | MixturePreset, overrides: dict[str, Any]) -> PBNPreset | MixturePreset:
-    idle = _ONLY_FOR_LAYERS if isinstance(preset, MixturePreset) else ()
-    return preset.override(**{name: value for name, value in overrides.items() if name not in idle})
+    return preset.override(**{name: overrides[name] for name in overrides.keys() - _idle(preset)})

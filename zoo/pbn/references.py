@@ -10,8 +10,8 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy import linalg
 
-from zoo.core import replicas
 from zoo.core.products import matmul
 
 _SHRINKAGES = np.geomspace(1e-4, 1, 17)
@@ -118,21 +118,30 @@ class Fitted(Standard):
         self.root.assign(self.root.numpy() @ np.linalg.cholesky(covariance))
         self.mean.assign(x.mean(axis=0))
 
-    def track(self, x: tf.Tensor, now: tf.Tensor) -> None:
-        """If `now`, moves towards the moments of the global batch `x`, to follow the layers below."""
-        centred = replicas.gather(x) - self.mean
+    def start_autoregressive(self, x: np.ndarray, held_out: np.ndarray, order: int) -> None:
+        """Has a new reference predict each element of the rows `x` from the `order` elements before it.
+
+        That takes far fewer numbers than a full covariance, so it is a better target for `adapt` to shrink
+        towards. The ridge is the one that the `held_out` rows like best.
+        """
+        if not np.array_equal(self.root.numpy(), identity := np.eye(x.shape[1])):
+            return
+        covariance, centred = _covariance(x[~held_out]), x[held_out] - x[~held_out].mean(axis=0)
+        whiteners = [_banded_whitener(covariance + ridge * identity, order) for ridge in _SHRINKAGES[::4]]
+        best = max(
+            whiteners, key=lambda a: np.log(np.diag(a)).sum() - np.mean((centred @ a.T) ** 2, 0).sum() / 2
+        )
+        self.root.assign(linalg.solve_triangular(best, identity, lower=True))
+
+    def tracked(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`mean` and `root` after a move towards the moments of the batch `x`, to follow the layers below."""
+        centred = x - self.mean
         rows = tf.cast(tf.shape(centred)[0], x.dtype)
         rate = tf.minimum(rows / (_ROWS_PER_ELEMENT * x.shape[1]), 0.05)
-
-        def moved() -> tuple[tf.Tensor, tf.Tensor]:
-            seen = matmul(centred, centred, transpose_a=True) / rows
-            seen += _RIDGE * tf.reduce_mean(centred**2) * tf.eye(x.shape[1], dtype=x.dtype)
-            covariance = (1 - rate) * matmul(self.root, self.root, transpose_b=True) + rate * seen
-            return self.mean + rate * tf.reduce_mean(centred, 0), tf.linalg.cholesky(covariance)
-
-        mean, root = tf.cond(now, moved, lambda: (tf.identity(self.mean), tf.identity(self.root)))
-        self.mean.assign(mean)
-        self.root.assign(root)
+        seen = matmul(centred, centred, transpose_a=True) / rows
+        seen += _RIDGE * tf.reduce_mean(centred**2) * tf.eye(x.shape[1], dtype=x.dtype)
+        covariance = (1 - rate) * matmul(self.root, self.root, transpose_b=True) + rate * seen
+        return self.mean + rate * tf.reduce_mean(centred, 0), tf.linalg.cholesky(covariance)
 
 
 REFERENCES = {"standard": Standard, "scaled": Scaled, "fitted": Fitted}
@@ -147,3 +156,13 @@ REFERENCES_FOR = {
 def _covariance(rows: np.ndarray) -> np.ndarray:
     centred = rows - rows.mean(axis=0)
     return centred.T @ centred / len(rows)
+
+
+def _banded_whitener(covariance: np.ndarray, order: int) -> np.ndarray:
+    """The lower triangular matrix whose rows give each element's standardised error of prediction."""
+    whitener = np.zeros_like(covariance)
+    for element, row in enumerate(whitener):
+        near = slice(max(element - order, 0), element + 1)
+        weights = np.linalg.solve(block := covariance[near, near], np.eye(len(block))[-1])
+        row[near] = weights / np.sqrt(weights[-1])
+    return whitener

@@ -17,7 +17,7 @@ _MOST_RAMPS_IN_A_COLUMN, _MOST_RAMPS = 32, 512
 class RowNetwork(keras.layers.Layer):
     """A row's coded numbers and one-hot slots -> logits.
 
-    Beside each number it sees ramps between that column's quantiles (Gorishniy et al., 2022), with which it
+    Beside each number it sees ramps between that column's quantiles, with which it
     learns thresholds as easily as a tree does.
 
     Args:
@@ -57,7 +57,9 @@ class RowNetwork(keras.layers.Layer):
 
     def logits(self, numbers: tf.Tensor, one_hot: tf.Tensor, keys: Keys | None = None) -> tf.Tensor:
         """The logits for `numbers` and `one_hot`. With `keys`, dropout applies."""
-        ramps = tf.reshape(self._ramps(numbers) - self.levels, [tf.shape(numbers)[0], math.prod(self.levels.shape)])
+        ramps = tf.reshape(
+            self._ramps(numbers) - self.levels, [tf.shape(numbers)[0], math.prod(self.levels.shape)]
+        )
         x = tf.concat([numbers, ramps, one_hot], axis=1)
         for depth, (kernel, bias) in enumerate(zip(self.kernels, self.biases, strict=True)):
             if depth:

@@ -45,7 +45,7 @@ def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) 
 
     @tf.custom_gradient
     def implicit(w: tf.Tensor, z: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], Callable]:
-        rows = _Rows(w)
+        rows = _Rows(w, z.shape[0])
         start = tf.zeros_like(z) if x is None else _first_guess(rows, x, prior)
         point = _newton(rows, z, prior, start)
         h = point.h + point.step
@@ -68,13 +68,14 @@ def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) 
 class _Rows:
     """Products with the rows w_i of W, for a batch at a time.
 
-    For a narrow layer, a table of the rows' outer products makes each one matrix product.
+    For a narrow layer, a table of the rows' outer products makes each one matrix product. It does not
+    pay for a `batch_size` of 1.
     """
 
-    def __init__(self, w: tf.Tensor) -> None:
+    def __init__(self, w: tf.Tensor, batch_size: int | None) -> None:
         self.w = w
         n, self.m = w.shape
-        fits = n * self.m**2 <= _LARGEST_TABLE
+        fits = batch_size != 1 and n * self.m**2 <= _LARGEST_TABLE
         self.table = tf.reshape(w[:, :, None] * w[:, None, :], [n, -1]) if fits else None
 
     def hessian(self, d: tf.Tensor) -> tf.Tensor:

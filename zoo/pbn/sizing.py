@@ -48,7 +48,9 @@ class SizedByData(GenerativeRecognizer):
         """What Keras's `fit` is to get for the user's `options`."""
         return options
 
-    def _rebuild(self, plan: Plan, head: list[Batch], streamed: bool, options: dict[str, Any]) -> dict[str, Any]:
+    def _rebuild(
+        self, plan: Plan, head: list[Batch], streamed: bool, options: dict[str, Any]
+    ) -> dict[str, Any]:
         """Becomes the model for the batches `head`, and returns `options` with a schedule filled in."""
         kind, first = self.preprocessor, head[0].x
         if not kind.example_shape:

@@ -102,6 +102,16 @@ class Categories(Kept):
     def served(self, x: tf.Tensor) -> tf.Tensor:
         return tf.gather([*self.values, ""], self._codes(x))
 
+    def request(self, x: tf.Tensor) -> tf.Tensor:
+        """The elements `x` as a request to a server holds them: as text."""
+        return self.served(x)
+
+    def received(self, cells: tf.Tensor) -> tf.Tensor:
+        """The elements for the `cells` of such a request. Any unknown text counts as missing."""
+        matches = cells[:, None] == tf.constant(self.values)
+        codes = tf.cast(tf.argmax(tf.cast(matches, tf.float32), axis=1), tf.float32)
+        return tf.where(tf.reduce_any(matches, axis=1), codes, np.nan)
+
     def series(self, x: np.ndarray) -> pd.Series:
         values = pd.Series(self.values, dtype=TEXT)
         if self.dtype.startswith("bool"):
@@ -170,6 +180,14 @@ class Numbers(Kept):
     def served(self, x: tf.Tensor) -> tf.Tensor:
         values = self._restored(x)
         return tf.cast(values, tf.int64) if self.decimals == 0 else values
+
+    def request(self, x: tf.Tensor) -> tf.Tensor:
+        """The elements `x` as a request to a server holds them: in float64, dates as Unix seconds."""
+        return self._restored(x)
+
+    def received(self, cells: tf.Tensor) -> tf.Tensor:
+        """The elements for the `cells` of such a request. NaN is a missing one."""
+        return tf.cast(cells - self.offset, tf.float32)
 
     def series(self, x: np.ndarray) -> pd.Series:
         return self.text(x) if self.dtype == "str" else self._typed(pd.Series(self._values(x)))

@@ -1,7 +1,9 @@
 """The preprocessor of tables."""
 
+import keyword
 import logging
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ from zoo.core import pictures
 from zoo.core.errors import InputError, NoLabelsError
 from zoo.core.files import atomic_write
 from zoo.keyed import Keys
-from zoo.kinds.base import Decoded, Preprocessor
+from zoo.kinds.base import Decoded, Preprocessor, Signature
 from zoo.kinds.metric import Metric
 from zoo.kinds.table import writing
 from zoo.kinds.table.cells import source_of
@@ -97,7 +99,9 @@ class Table(Preprocessor):
     def legend(self) -> Legend:
         """What a report calls the elements of an example and their values."""
         columns = self.schema.features
-        return Legend(self.column_names, self.categories, lambda place, x: columns[place].text(np.array([x])).iloc[0])
+        return Legend(
+            self.column_names, self.categories, lambda place, x: columns[place].text(np.array([x])).iloc[0]
+        )
 
     @property
     def generator_metrics(self) -> dict[str, Metric]:  # type: ignore[override]
@@ -171,6 +175,24 @@ class Table(Preprocessor):
 
     def random_examples(self, keys: Keys) -> tf.Tensor:
         return tf.floor(keys.uniform(self.example_shape) * self.categories)
+
+    def raw_signatures(self, keys: Keys) -> dict[str, Signature]:
+        """An input for each column, named after it as far as a server allows."""
+        columns, examples = self.schema.features, tf.unstack(self.random_examples(keys), axis=1)
+        inputs: dict[str, tf.Tensor] = {}
+        for column, x in zip(columns, examples, strict=True):
+            name = re.sub(r"^(?![a-z])", "x", re.sub("[^a-z0-9]", "_", column.name.lower()))
+            while name in inputs or keyword.iskeyword(name):
+                name += "_"
+            inputs[name] = column.request(x)
+
+        def from_columns(*cells: tf.Tensor) -> tf.Tensor:
+            return tf.stack(
+                [column.received(own) for column, own in zip(columns, cells, strict=True)], axis=1
+            )
+
+        first, *others = inputs.items()
+        return {"from_columns": Signature(from_columns, *first, more_inputs=dict(others))}
 
     def served_outputs(self, sample: tf.Tensor) -> dict[str, tf.Tensor]:
         return writing.served(self.schema, sample)
