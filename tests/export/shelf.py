@@ -27,6 +27,7 @@ EVERY_MODEL = [
 POINTS, IMAGES = "d2gan-ring-tuned", "d2gan-mnist-tuned"
 SPEECH_PBN, IMAGE_PBN, VECTOR_PBN = "pbn-speech-tuned", "pbn-mnist-tuned", "pbn-vectors-tuned"
 SPEECH_CLASSIFIER, IMAGE_CLASSIFIER = "classifier-speech-tuned", "classifier-mnist-tuned"
+DETECTOR = "detector"
 GENERATORS = [POINTS, IMAGES]
 PBNS = [SPEECH_PBN, "pbn-speech-paper", IMAGE_PBN, VECTOR_PBN, "bank", "mixture"]
 EVERY_KIND = [*GENERATORS, *PBNS, SPEECH_CLASSIFIER, IMAGE_CLASSIFIER]
@@ -78,7 +79,14 @@ def build(name):
         return _as_if_trained(
             zoo.Bank(members, zoo.Classifier(network, "dcba") if name == "mixture" else None)
         )
+    if name == DETECTOR:
+        return _as_if_trained(zoo.PBN.from_preset("vectors", classes=(), example_shape=(70,), components=8))
     kind, preset, recipe = name.split("-")
+    if kind == "pbn" and preset == "table":
+        rows = np.random.default_rng(0).normal(3, 2, (40, 2))
+        frame = pd.DataFrame({"size": rows[:, 0], "side": np.where(rows[:, 1] > 3, "left", "right")})
+        table = Table(keep_label=False).learnt_from(frame)
+        return _as_if_trained(zoo.pbn.MixturePBN("ab", (2,), preprocessor=table, components=8))
     if kind == "pbn":
         return _as_if_trained(pbn(preset, recipe))
     if kind == "classifier":

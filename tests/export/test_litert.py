@@ -7,7 +7,15 @@ from ai_edge_litert.interpreter import Interpreter
 import export
 import zoo
 from export import builtin_ops, half_precision
-from tests.export.shelf import IMAGE_CLASSIFIER, IMAGE_PBN, POINTS, VECTOR_PBN, generator, inputs_for
+from tests.export.shelf import (
+    DETECTOR,
+    IMAGE_CLASSIFIER,
+    IMAGE_PBN,
+    POINTS,
+    VECTOR_PBN,
+    generator,
+    inputs_for,
+)
 from zoo.core.examples import Examples
 
 
@@ -23,7 +31,7 @@ def runner(path, signature="serving_default"):
     return by_rows
 
 
-@pytest.mark.parametrize("name", [IMAGE_CLASSIFIER, IMAGE_PBN, "mixture"])
+@pytest.mark.parametrize("name", [IMAGE_CLASSIFIER, IMAGE_PBN, "mixture", DETECTOR])
 def test_a_recogniser_answers_as_the_model_does(shelf, command, tmp_path, name):
     (line,) = command("export", f"--model={shelf.saved(name)}", f"--export_dir={tmp_path}", "--format=litert")
     assert line == {"path": str(tmp_path / "1/model.tflite")}

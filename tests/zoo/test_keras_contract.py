@@ -49,6 +49,9 @@ BUILDERS = {
         network(SHAPE, layers.Dense(4)), CLASSES, preprocessor=Pixels(*SHAPE)
     ),
     zoo.PBN: pbn,
+    zoo.pbn.MixturePBN: lambda: zoo.pbn.MixturePBN(
+        CLASSES, SHAPE, preprocessor=Pixels(*SHAPE), components=8, hidden_widths=(4,)
+    ),
     zoo.Bank: lambda: zoo.Bank([pbn(CLASSES[:2]), pbn(CLASSES[2:])]),
 }
 GANS = [kind for kind in BUILDERS if issubclass(kind, Adversarial)]
