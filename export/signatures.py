@@ -86,14 +86,19 @@ def _of_pbn(model: GenerativeRecognizer, inputs: tf.Tensor) -> dict[str, Signatu
         """[B, layers, ...]: one request can't choose a layer, since batching forbids scalars."""
         each = [model.reconstruct_batch(model.as_batch(x), layer + 1) for layer in range(model.depth)]
         each = [layer._replace(x=model.preprocessor.without_gaps(layer.x)) for layer in each]
-        found = [found & finite_rows(model.preprocessor.without_gaps(x)) & finite_rows(rows) for rows, found in each]
+        found = [
+            found & finite_rows(model.preprocessor.without_gaps(x)) & finite_rows(rows)
+            for rows, found in each
+        ]
         rebuilt = [where_rows(good, layer.x, 0) for good, layer in zip(found, each, strict=True)]
         return {"reconstruction": tf.stack(rebuilt, axis=1), "converged": tf.stack(found, axis=1)}
 
     def from_seed(seed: tf.Tensor) -> Outputs:
         drawn = model.from_seed(seed)
         return drawn | sample_outputs(
-            model, drawn["sample"], drawn["converged"] & finite_rows(model.preprocessor.without_gaps(drawn["sample"]))
+            model,
+            drawn["sample"],
+            drawn["converged"] & finite_rows(model.preprocessor.without_gaps(drawn["sample"])),
         )
 
     return {

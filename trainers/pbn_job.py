@@ -39,7 +39,7 @@ class PBNTrainer(RecognizerTrainer):
 
     def sized(self, preset: Any, dataset: Dataset) -> RecognizerPreset:
         sizes = len(dataset.classes), dataset.preprocessor.example_shape, len(dataset.train)
-        return presets.suited(preset.preset, self.recipe, *sizes, **self.overrides)
+        return super().sized(presets.suited(preset.preset, self.recipe, *sizes, **self.overrides), dataset)
 
     def build(self, preset: RecognizerPreset, dataset: Dataset, start: Model | None) -> Recognizer:
         kind = preset.resized(dataset.preprocessor)

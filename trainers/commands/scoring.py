@@ -100,7 +100,7 @@ class Scoring:
         spec = replace(spec, classes=(), classes_in=self.values.label_column)
         found = spec.classes_found(model.preprocessor)
         if not self.values.normal and (
-            not found or self.source.get("data") == spec.data and self.source.get("only_class")
+            not found or (self.source.get("data") == spec.data and self.source.get("only_class"))
         ):
             return replace(spec, only_class=model.classes[0], labelled=self.source.get("labelled", True))
         # A flag such as is_novel is 0 or false for the normal examples.

@@ -95,7 +95,9 @@ class Cells(keras.layers.Layer):
 
     def one_hot(self, slots: tf.Tensor) -> tf.Tensor:
         """[B, all slots], with 1 for those in `slots`."""
-        filled = tf.gather(slots, owners(self.sizes), axis=1) == np.arange(self.sizes.sum(), dtype=np.int32)
+        filled = tf.gather(slots, owners(self.sizes.tolist()), axis=1) == np.arange(
+            self.sizes.sum(), dtype=np.int32
+        )
         return tf.cast(filled, self.dtype)
 
 

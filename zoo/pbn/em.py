@@ -121,7 +121,11 @@ def spread_over_classes(labels: np.ndarray, count: int, rng: np.random.Generator
 def fit(rows: Rows, most_components: int, rng: np.random.Generator) -> Components:
     """A mixture of at most `most_components` for `rows`, by `rng`. It needs room for one in each class."""
     _, counts = np.unique(rows.labels, return_counts=True)
-    spare = max(_COMPONENTS_OF_A_FIT - len(counts), 0) * np.sqrt(counts) / np.sqrt(counts).sum()
+    spare = (
+        max(min(_COMPONENTS_OF_A_FIT, most_components) - len(counts), 0)
+        * np.sqrt(counts)
+        / np.sqrt(counts).sum()
+    )
     sizes = np.clip(counts // _ROWS_PER_COMPONENT, 1, 1 + spare.astype(int))
     fits = [
         _one_fit(rows.subset(spread_over_classes(rows.labels, _ROWS_OF_A_FIT, rng)), sizes, rng)

@@ -104,8 +104,9 @@ class StudentMixture(keras.layers.Layer):
             less = tf.map_fn(
                 lambda row: self._marginal(*row)[:2], gappy, fn_output_signature=(self.dtype,) * 2
             )
-            squares = tf.tensor_scatter_nd_update(squares, rows, less[0])
-            log_dets -= tf.scatter_nd(rows, less[1], tf.shape(squares, tf.int64))
+            remaining, lost = (tf.reshape(each, [-1, self.count]) for each in less)
+            squares = tf.tensor_scatter_nd_update(squares, rows, remaining)
+            log_dets -= tf.scatter_nd(rows, lost, tf.shape(squares, tf.int64))
         return self._log_priors(one_hot) + log_dets + _log_student(squares, known)
 
     def by_class(self, each: tf.Tensor) -> tf.Tensor:

@@ -65,7 +65,7 @@ class MixturePBN(SizedByData):
             return
         kind, settings, count = self.preprocessor, self.settings, len(self.classes)
         self.columns = math.prod(self.example_shape)
-        categories = np.resize(kind.categories, self.columns)
+        categories = np.resize(kind.categories, self.columns).tolist()
         self.cells = Cells(categories, kind.has_missing_cells, kind.limits is not None, dtype=self.dtype)
         sizes = len(self.cells.numeric), int(self.cells.sizes.sum())
         self.mixture = StudentMixture(*sizes, count, max(settings.components, 2 * count), dtype=self.dtype)

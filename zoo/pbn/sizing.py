@@ -68,7 +68,7 @@ class SizedByData(GenerativeRecognizer):
             options = options | {"batch_size": batch_size, "epochs": epochs}
         # `fit` returns no model, so the object that the user holds has to become the new one.
         compiled = self.compiled and self.get_compile_config()
-        vars(self).clear()
+        self.__dict__.clear()
         self.__class__ = model_class
         type(self).__init__(self, **arguments)
         if compiled:
