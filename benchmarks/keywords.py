@@ -19,6 +19,7 @@ from zoo.core.examples import Examples
 from zoo.data.speakers import nohash_speaker, speaker_position
 from zoo.data.spec import DataSpec
 from zoo.data.splits import LABELLED_EDGES
+from zoo.keyed import Keys
 from zoo.kinds.audio.front_end import NATIVE_RATE
 from zoo.pbn.references import Fitted
 from zoo.recognition import evaluation
@@ -103,12 +104,13 @@ def _sounds(count: int = 600) -> np.ndarray:
 
 
 def likelihood() -> None:
-    """Against Gaussians fitted to the shifted and dithered clips that the PBN's likelihood saw."""
+    """On dithered clips, against Gaussians fitted to those that the PBN's likelihood saw."""
     rows = []
     for name in MODELS.value[:-1]:
         model = zoo.load(name)
         data = speech.dataset(model.classes)
-        (seen, origins), test = model.likelihood_sample(data.train), data.test.take(range(len(data.test)))
+        (seen, origins), test = model.likelihood_sample(data.train), data.test.array()
+        test = model.preprocessor.augmenter.dither(test, Keys.for_rows(0, len(test))).numpy()
         plain = _gaussian_log_density(seen.numpy(), origins, test)
         (spread, _), (spread_test, log_slope) = (
             model.input_activation.forward(model.standardize(x)) for x in (seen, test)
@@ -117,7 +119,7 @@ def likelihood() -> None:
         with_knee += np.sum(log_slope) / len(test) + float(model.standardize.log_jacobian())
         rows.append([name, np.mean(model.log_likelihood(test)), plain, with_knee])
     header = ["Model", "PBN", "Gaussian", "Gaussian behind the PBN's input activation"]
-    harness.table("Mean test log-likelihood, in nats", header, rows)
+    harness.table("Mean log-likelihood of dithered test clips, in nats", header, rows)
 
 
 def _gaussian_log_density(seen: np.ndarray, origins: np.ndarray, test: np.ndarray) -> float:
@@ -154,9 +156,9 @@ def transfer() -> None:
             for seed in range(harness.SEEDS.value)
         ]
         each = [harness.evaluate(run) | {"auroc": _auroc_against_the_six(run)} for run in runs]
-        keys = ("accuracy", "log_likelihood", "auroc")
+        keys = ("accuracy", "auroc")
         rows.append([name, *(harness.spread([figures[key] for figures in each]) for key in keys)])
-    header = ["From", "Accuracy", "Log-likelihood", "AUROC against other words"]
+    header = ["From", "Accuracy", "AUROC against other words"]
     harness.table(f"{NEW_WORDS.value} from 50 clips a word", header, rows)
 
 
