@@ -20,6 +20,7 @@ _PRIOR_ROWS = 10
 _SPHERE_ROWS = 0.1
 # The least variance in any direction, which bounds the density where columns are constant or collinear.
 _RIDGE = 1e-4
+_VAST = 20
 _DONORS = 2000
 
 
@@ -207,6 +208,9 @@ def _shrunk(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The components' `covariances` of z, and variances beyond it, as their `counts` of rows warrant."""
     rank, shares = rows.z.shape[1], counts / counts.sum()
+    # A few wild rows make a vast component, which must not swamp what the others have in common.
+    totals = np.einsum("kii->k", covariances) + rests + np.trace(rows.noise) + _RIDGE
+    shares *= np.minimum(_VAST * np.quantile(totals, 0.75, weights=shares, method="inverted_cdf") / totals, 1)
     common, common_rest = np.tensordot(shares, covariances, 1), shares @ rests
     sphere = (np.trace(common) + common_rest) / max(rows.size, 1)
     trust = counts.sum() / (counts.sum() + _SPHERE_ROWS * rows.size)
