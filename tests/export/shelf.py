@@ -108,7 +108,7 @@ def _as_if_trained(model):
     """Fitted to data, with the labels that it gives them itself, but without the cost of a step."""
     x = inputs_for(_nudged(model), 40)
     model.adapt(Examples.of(x, np.arange(len(x)) % len(model.classes)))
-    labels = np.argmax(model(x), axis=1)
+    labels = np.argmax(model.probabilities(model.shaped(x)), axis=1)
     labels[: 2 * len(model.classes)] = 2 * [*range(len(model.classes))]
     model.finalize(Examples.of(x, labels))
     return model

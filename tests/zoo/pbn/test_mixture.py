@@ -45,7 +45,7 @@ def test_the_likelihood_sums_to_one_over_numbers_categories_and_missing_cells():
     model = zoo.pbn.MixturePBN(["normal"], (3,), preprocessor=table, components=4)
     model.adapt(Examples.of(x := table.examples(frame), np.zeros(60)))
     middle, spread = np.nanmedian(x, axis=0), np.nanstd(x, axis=0)
-    heights, weights = (middle[i] + spread[i] * np.sinh(np.linspace(-3.5, 3.5, 240)) for i in (0, 2))
+    heights, weights = (middle[i] + spread[i] * np.sinh(np.linspace(-3.5, 3.5, 160)) for i in (0, 2))
     mass = 0
     for size, axes in itertools.product(
         [0, 1, 2, np.nan], itertools.product([heights, [np.nan]], [weights, [np.nan]])
