@@ -202,14 +202,15 @@ _SPOTTER = PBNPreset(
     batch_size=128,
     standardize="natural",
     input_activation="knee",
-    default_widths=(36, 56, 80, 96, 64),
+    default_widths=(36, 72, 128, 160, 128),
     convolutions=(((5,), (2,)), ((5,), (2,)), ((5,), (2,)), ((3,), (1,))),
     augment=True,
     one_against_all=True,
     pretrain_steps=20_000,
-    steps=300,
-    learning_rate=3e-4,
-    class_loss_per_c=5.0,
+    # In so deep a network, a likelihood with more weight costs a fifth of the recall.
+    steps=100,
+    learning_rate=1e-4,
+    class_loss_per_c=100.0,
     random_layers=(2, 3),
 )
 """`zoo train pbn --preset=speech --data=clips --negatives=talk` hears the pauses around a word too."""
