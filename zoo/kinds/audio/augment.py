@@ -39,7 +39,7 @@ class SpeechAugmenter(Augmenter):
     def distort(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """Another pace and vocal tract, then another microphone and room, then a lost band."""
         frames, bands = x.shape[1], positions(BANDS)
-        x = _warp_bands(_warp_frames(x, keys, self.max_shift), _vocal_tract(keys))
+        x = warp_bands(_warp_frames(x, keys, self.max_shift), _vocal_tract(keys))
         contrast = keys.fold("contrast").uniform(PER_ROW, 0.85, 1.15)
         colour = curve(keys.fold("microphone"), BANDS)[:, None, :]
         envelope = curve(keys.fold("stress"), frames)[:, :, None] / 2
@@ -84,7 +84,7 @@ def _impostors(keys: Keys, x: tf.Tensor, other: tf.Tensor, same_word: tf.Tensor)
 
     direction = tf.sign(keys.fold("direction").uniform([1], -1, 1))
     displacement = direction * keys.fold("displacement").uniform([1], 3, 7)
-    displaced = _warp_bands(other, positions(BANDS) + displacement)
+    displaced = warp_bands(other, positions(BANDS) + displacement)
     garbled = either("garble", 0.5, displaced, other[:, ::-1])
     foreign = tf.where(same_word[:, None, None], garbled, either("foreign", 0.4, garbled, other))
     cut = x.shape[1] * keys.fold("cut").uniform(PER_ROW, 0.41, 0.59)
@@ -127,7 +127,8 @@ def _vocal_tract(keys: Keys) -> tf.Tensor:
     return bands + shift + curve(keys.fold("formants"), BANDS) / 4
 
 
-def _warp_bands(x: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+def warp_bands(x: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """`x`, with each band read from its one of `places` [B, bands]."""
     return matmul(x, interpolation(places, BANDS), transpose_b=True)
 
 

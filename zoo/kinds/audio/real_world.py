@@ -9,7 +9,15 @@ import tensorflow as tf
 from zoo.core import replicas
 from zoo.core.products import matmul
 from zoo.keyed import Keys
-from zoo.kinds.audio.augment import PER_ROW, SpeechAugmenter, curve, neighbours, on_rows, positions
+from zoo.kinds.audio.augment import (
+    PER_ROW,
+    SpeechAugmenter,
+    curve,
+    neighbours,
+    on_rows,
+    positions,
+    warp_bands,
+)
 from zoo.kinds.audio.background import Background
 from zoo.kinds.audio.front_end import BANDS, FLOOR, PAPER_FRAMES, relative_log, unheard_end
 from zoo.kinds.audio.tape import Tape
@@ -19,6 +27,7 @@ from zoo.kinds.augmenter import Evidence
 _SHARES = {
     "off centre": 0.06,
     "run together": 0.04,
+    "mutants": 0.15,
     "phrases": 0.05,
     "words": 0.09,
     "noise": 0.03,
@@ -44,7 +53,7 @@ class RealWorldAugmenter(SpeechAugmenter):
         self.unheard = unheard
         self.background = background or Background(PAPER_FRAMES)
         self.held_out = self.background.held_out
-        self.impostor_share = 0.08 if self.background.word_like else 0.18
+        self.impostor_share = 0.08 if self.background.word_like else 0.3
 
     def among_impostors(
         self, x: tf.Tensor, labels: tf.Tensor, keys: Keys, evidence: Evidence
@@ -67,6 +76,8 @@ class RealWorldAugmenter(SpeechAugmenter):
             replace("phrases", lambda keys: _phrase(talk.windows(keys), keys))
         else:
             replace("run together", _run_together, lambda _: [words, neighbours(words, -1)])
+        if not background.word_like:
+            replace("mutants", _mutant, lambda _: [words, neighbours(words, 3)])
         for name, tape in ("words", background.words), ("noise", background.noise):
             if tape:
                 replace(name, lambda keys, tape=tape: relative_log(tape.windows(keys)))
@@ -124,6 +135,14 @@ def _shifted(x: tf.Tensor, keys: Keys, least: float, most: float) -> tf.Tensor:
 def _run_together(keys: Keys, x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
     """Parts of two words, as a window holds them in running talk."""
     return tf.maximum(_off_centre(keys, x), _off_centre(keys.fold("other"), other))
+
+
+def _mutant(keys: Keys, x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """A word that rhymes with `x` or begins like it: one of its sounds is a bent one of the `other` word."""
+    frames, distance = x.shape[1], keys.fold("place").uniform(PER_ROW, -9, 9)
+    bent = warp_bands(_shifted(other, keys, 0, 10), positions(BANDS) + 2 * curve(keys.fold("vowel"), BANDS))
+    reach = keys.fold("reach").uniform(PER_ROW, 5, 10)
+    return x + (bent - x) * tf.sigmoid(reach - tf.abs(positions(frames)[:, None] - frames / 2 - distance))
 
 
 def _phrase(talk: tf.Tensor, keys: Keys) -> tf.Tensor:
