@@ -39,7 +39,14 @@ class PBNTrainer(RecognizerTrainer):
 
     def sized(self, preset: Any, dataset: Dataset) -> RecognizerPreset:
         sizes = len(dataset.classes), dataset.preprocessor.example_shape, len(dataset.train)
-        return super().sized(presets.suited(preset.preset, self.recipe, *sizes, **self.overrides), dataset)
+        preset = presets.suited(preset.preset, self.recipe, *sizes, **self.overrides)
+        if self.values.init_from and preset.robust:
+            deep = bool(getattr(dataset.preprocessor, "pause_frames", 0))
+            tuned = presets.fine_tuning(preset, len(dataset.train) / len(dataset.classes), deep)
+            return tuned.override(
+                **{name: getattr(preset, name) for name in self.overrides if hasattr(preset, name)}
+            )
+        return preset
 
     def build(self, preset: RecognizerPreset, dataset: Dataset, start: Model | None) -> Recognizer:
         kind = preset.resized(dataset.preprocessor)

@@ -303,8 +303,10 @@ class PBN(SizedByData):
         self.check_weights()
         scores, labels = self.scored(validation, self.scores)
         self.calibration.adapt(scores, labels)
+        if self.settings.in_set_threshold is not None:
+            self.calibration.threshold.assign(self.settings.in_set_threshold)
         self.output_prior.adapt(scores.logits.numpy(), labels)
-        background.calibrate(self, validation)
+        background.calibrate(self)
 
     def validation_score(self, figures: Mapping[str, float]) -> float:
         if len(self.classes) == 1:

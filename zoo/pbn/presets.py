@@ -18,6 +18,7 @@ from zoo.recognition.recognizer import RecognizerSettings
 
 log = logging.getLogger(__name__)
 
+_FEW_CLIPS = 20
 _ROW_EPOCHS, _FEWEST_ROW_STEPS = 20, 300
 
 
@@ -316,6 +317,18 @@ def suited(
     if examples and (idle := sorted(overrides.keys() & _idle(preset))):
         log.warning("The model for this data has no use for %s.", " or ".join(idle))
     return _overridden(preset, overrides)
+
+
+def fine_tuning(preset: PBNPreset, clips_a_word: float, deep: bool) -> PBNPreset:
+    """The speech `preset` for a network that is trained already, and `deep` if that was as a spotter."""
+    gentle = {name: getattr(_SPOTTER, name) for name in ("steps", "learning_rate", "class_loss_per_c")}
+    if clips_a_word > _FEW_CLIPS:
+        return replace(preset, **gentle) if deep else preset
+    # One validation clip a word can't place a threshold. A spotter has learnt on real words that unknown ones
+    # have odds below even. A network that has met only made-up ones gives real ones more.
+    threshold = 0.0 if deep else 1.3
+    few = {"pretrain_steps": 2000, "pretrain_rate": 2e-3, "batch_size": 64, "dropout": (), "eval_every": 0}
+    return replace(preset, **gentle, **few, in_set_threshold=threshold, spot_threshold=threshold)
 
 
 def _idle(preset: PBNPreset | MixturePreset) -> set[str]:

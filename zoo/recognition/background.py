@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from zoo.core.errors import InputError
-from zoo.core.examples import Examples
 from zoo.data.recordings import sound_files
 from zoo.recognition.false_alarms import threshold_for
 
@@ -27,7 +26,7 @@ def attach(model: Any, negatives: Sequence[str], noise: Sequence[str], skip_bad_
     )
 
 
-def calibrate(model: Any, validation: Examples) -> None:
+def calibrate(model: Any) -> None:
     """Sets the `spot_threshold` of `model` on the talk that its training held out, if there is any."""
     if held_out := model.preprocessor.augmenter.held_out:
         point = threshold_for(model, held_out, FALSE_ALARMS_PER_HOUR)

@@ -45,6 +45,8 @@ class RecognizerSettings(Settings):
     """The weight of the penalty on the kernels' squares."""
     spot_threshold: float | None = None
     """The score that a word in a recording must reach, where it has been set on background sound."""
+    in_set_threshold: float | None = None
+    """Stands in for the calibrated threshold of `in_set`, where examples are too few to set one by."""
 
 
 class Recognizer(Model):
@@ -176,7 +178,7 @@ class Recognizer(Model):
     def finalize(self, validation: Examples) -> None:
         self.check_weights()
         self.calibration.adapt(*self.scored(validation, self.scores))
-        background.calibrate(self, validation)
+        background.calibrate(self)
 
     def scored(
         self, examples: Examples, method: Callable[[tf.Tensor], Results]

@@ -1,6 +1,5 @@
 """Training against background sound, and picking the stretch that a model knows."""
 
-import logging
 import math
 
 import numpy as np
@@ -102,12 +101,13 @@ def test_where_nothing_is_known_the_loudest_stretch_stays():
 @pytest.mark.parametrize(
     ("words", "seconds", "warns"), [(1, 1, False), (1, 3, False), (3, 3, True), (1, 30, True)]
 )
-def test_predict_says_when_a_file_is_more_than_a_clip(command, tmp_path, caplog, words, seconds, warns):
+def test_predict_says_when_a_file_is_more_than_a_clip(command, tmp_path, capsys, words, seconds, warns):
     sound = np.tile(np.pad(media.word(), (0, 9600)), words)
     path = media.save_audio(tmp_path / "a.wav", np.pad(sound, (0, seconds * media.RATE - len(sound))))
-    with caplog.at_level(logging.WARNING):
-        assert len(command("predict", "--model=pbn_no_go", path)) == 1
-    assert any("a.wav" in text and "zoo spot" in text for text in caplog.messages) == warns
+    assert len(command("predict", "--model=pbn_no_go", path)) == 1
+    assert (
+        any("a.wav" in line and "zoo spot" in line for line in capsys.readouterr().err.splitlines()) == warns
+    )
 
 
 def test_background_files_are_named_when_bad_and_left_out_when_they_are_the_models_words(

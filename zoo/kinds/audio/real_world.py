@@ -46,11 +46,11 @@ class RealWorldAugmenter(SpeechAugmenter):
         unheard: How many frames at the window's end a spotter does not wait for.
     """
 
-    # A spotter's windows are three frames apart, and it averages several.
-    max_shift = 4.5
-
     def __init__(self, background: Background | None = None, unheard: int = 0) -> None:
         self.unheard = unheard
+        if unheard:
+            # A spotter's windows are three frames apart, and it averages several.
+            self.max_shift = 4.5
         self.background = background or Background(PAPER_FRAMES)
         self.held_out = self.background.held_out
         self.impostor_share = 0.08 if self.background.word_like else 0.3
