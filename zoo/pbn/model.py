@@ -304,7 +304,7 @@ class PBN(SizedByData):
         scores, labels = self.scored(validation, self.scores)
         self.calibration.adapt(scores, labels)
         if self.settings.in_set_threshold is not None:
-            self.calibration.threshold.assign(self.settings.in_set_threshold)
+            self.calibration.assume(self.settings.in_set_threshold)
         self.output_prior.adapt(scores.logits.numpy(), labels)
         background.calibrate(self)
 

@@ -98,6 +98,11 @@ class Calibration(keras.layers.Layer):
             self.highest_typical.assign(max(highest, lowest + 1))
             self.threshold.assign(lower_bound(self.in_set_score(scores).numpy(), 1 - KEPT_SHARE))
 
+    def assume(self, threshold: float) -> None:
+        """Takes a `threshold` that was not measured. So few examples also miss the likelihood's long tail."""
+        self.threshold.assign(threshold)
+        self.lowest_typical.assign_sub((self.highest_typical - self.lowest_typical) / 2)
+
     def scaled(self, logits: tf.Tensor, order: list[int] | None = None) -> tf.Tensor:
         """The `logits` whose softmax is calibrated. `order` gives their classes, if they are reordered."""
         if self.balanced:

@@ -9,7 +9,7 @@ from zoo.kinds.augmenter import Evidence
 _HEAD_START = 2.0
 # With this much evidence for the loudest stretch, no other is tried.
 _SURE = 2.5
-_STRIDE = 3
+_STRIDE, _HALF_A_WORD = 3, 12
 # A frame with less than this share of the loudest one's amplitude is not the middle of the word.
 _FAINTEST = 0.01
 
@@ -32,7 +32,12 @@ def known_stretch(power: tf.Tensor, frames: int, evidence: Evidence) -> tf.Tenso
     clips = tf.range(tf.shape(power)[0])
     of_loudest, amplitude = known(clips, loudest), tf.reduce_sum(tf.sqrt(power), axis=2)
     audible = amplitude > _FAINTEST * tf.reduce_max(amplitude, axis=1, keepdims=True)
-    tried = audible & ((times - loudest[:, None]) % _STRIDE == 0) & (of_loudest < _SURE)[:, None]
+    # Where the loudest sound is the word itself, more tries would only give an unknown word more chances.
+    peak = tf.argmax(amplitude, axis=1, output_type=tf.int32)
+    elsewhere = (tf.abs(times - peak[:, None]) > _HALF_A_WORD) | (
+        tf.abs(times - loudest[:, None]) > frames // 4
+    )
+    tried = audible & elsewhere & ((times - loudest[:, None]) % _STRIDE == 0) & (of_loudest < _SURE)[:, None]
     places = tf.cast(tf.where(tried), tf.int32)
     needed = tf.gather(tf.nn.relu(of_loudest + _HEAD_START), places[:, 0])
     lead = tf.scatter_nd(places, known(places[:, 0], places[:, 1]) - needed, tf.shape(tried))
