@@ -1,6 +1,6 @@
 """Rebuilds the pretrained models in zoo/pretrained. Their cards are then to be updated.
 
-python -m benchmarks.pretrain --speech=SPEECH_COMMANDS --mnist=mnist.npz [NAME...]
+python -m benchmarks.pretrain --speech=SPEECH_COMMANDS --mnist=mnist.npz --commands=FOLDER [NAME...]
 """
 
 import tempfile
@@ -17,6 +17,7 @@ from zoo import storage
 
 SPEECH = flags.DEFINE_string("speech", None, "Speech Commands. Without it, it is downloaded.")
 MNIST = flags.DEFINE_string("mnist", None, "MNIST. Without it, it is downloaded.")
+COMMANDS = flags.DEFINE_string("commands", None, "A folder with the data of the card of pbn_commands.")
 
 _PAIRS = ("three,two", "no,go", "bird,bed")
 
@@ -36,6 +37,17 @@ def keywords() -> str:
     return str(run)
 
 
+def commands() -> str:
+    folder, run = Path(COMMANDS.value), harness.path("pretrained/pbn_commands")
+    sound = {"negatives": f"{folder}/other_words,{folder}/talk", "noise": folder / "noise"}
+    trained = harness.train(
+        "pbn", "pretrained/spotter", preset="speech", data=folder / "commands", pretrain_steps=70_000, **sound
+    )
+    talk = {"negatives": folder / "new_talk", "false_alarms_per_hour": 4}
+    harness.command("calibrate", model=trained, data=folder / "commands", model_dir=run, **talk)
+    return str(run)
+
+
 def of_preset(kind: str, preset: str) -> str:
     data = None if preset == "ring" else MNIST.value
     conditional = False if kind == "d2gan" else None
@@ -48,6 +60,7 @@ RECIPES = {
     "pbn_no_go": partial(pair, "no,go"),
     "pbn_bird_bed": partial(pair, "bird,bed"),
     "pbn_keywords": keywords,
+    "pbn_commands": commands,
     "classifier_mnist": partial(of_preset, "classifier", "mnist"),
     **{f"d2gan_{name}": partial(of_preset, "d2gan", name) for name in ("ring", "mnist", "mnist1k")},
 }

@@ -15,7 +15,7 @@ from zoo.kinds.files import FilePreprocessor
 
 NOT_EXAMPLES = frozenset({"_background_noise_", "__MACOSX", "__pycache__", "@eaDir"})
 _WRITTEN_BY_A_RUN = frozenset(
-    {"samples", "checkpoints", "tensorboard", "confusion_matrix.png", "comparison.png"}
+    {"samples", "checkpoints", "tensorboard", "confusion_matrix.png", "comparison.png", "misses.png"}
 )
 
 
