@@ -327,7 +327,13 @@ def fine_tuning(preset: PBNPreset, clips_a_word: float, deep: bool) -> PBNPreset
     # One validation clip a word can't place a threshold. A spotter has learnt on real words that unknown ones
     # have odds below even. A network that has met only made-up ones gives real ones more.
     threshold = 0.0 if deep else 1.0
-    few = {"pretrain_steps": 2000, "pretrain_rate": 2e-3, "batch_size": 64, "dropout": (), "eval_every": 0}
+    few: dict[str, Any] = {
+        "pretrain_steps": 2000,
+        "pretrain_rate": 2e-3,
+        "batch_size": 64,
+        "dropout": (),
+        "eval_every": 0,
+    }
     return replace(preset, **gentle, **few, in_set_threshold=threshold, spot_threshold=threshold)
 
 

@@ -39,7 +39,7 @@ class SpeechAugmenter(Augmenter):
     def distort(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """Another pace and vocal tract, then another microphone and room, then a lost band."""
         frames, bands = x.shape[1], positions(BANDS)
-        x = warp_bands(_warp_frames(x, keys, self.max_shift), _vocal_tract(keys))
+        x = self.other_voice(x, keys)
         contrast = keys.fold("contrast").uniform(PER_ROW, 0.85, 1.15)
         colour = curve(keys.fold("microphone"), BANDS)[:, None, :]
         envelope = curve(keys.fold("stress"), frames)[:, :, None] / 2
@@ -49,6 +49,10 @@ class SpeechAugmenter(Augmenter):
         distance = tf.abs(bands - keys.fold("mask").uniform(PER_ROW, 0, BANDS))
         masked = distance < keys.fold("mask width").uniform(PER_ROW, -0.5, 1.5)
         return tf.where(masked, tf.reduce_mean(x, axis=2, keepdims=True), x)
+
+    def other_voice(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+        """`x` at another pace, and from another vocal tract."""
+        return warp_bands(_warp_frames(x, keys, self.max_shift), _vocal_tract(keys))
 
     def surroundings(self, speech: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The power that a microphone picks up, where the voice alone has the power `speech`."""

@@ -37,8 +37,8 @@ class Background:
         talk, self.held_out = _split([power for power in negatives if len(power) > longest])
         middles = [_middle_of_word(power) for power in words]
         self.words = Tape(words, frames, middles) if words else None
-        likely = [*middles, *(_word_like_frames(power, frames) for power in talk)]
-        self.word_like = Tape([*words, *talk], frames, likely) if likely else None
+        likely = [*middles, *(_word_like_frames(power, frames) for power in (*talk, *noise))]
+        self.word_like = Tape([*words, *talk, *noise], frames, likely) if negatives else None
         self.talk, self.noise = (
             Tape(group, frames, [np.flatnonzero(power.any(axis=1)) for power in group]) if group else None
             for group in (talk, noise)
@@ -85,7 +85,7 @@ def _middle_of_word(power: np.ndarray) -> np.ndarray:
 
 
 def _word_like_frames(power: np.ndarray, frames: int) -> np.ndarray:
-    """Frames of the talk `power`, drawn the more often the more of their window's sound lies in its middle.
+    """Frames of `power`, drawn the more often the more of their window's sound lies in its middle.
 
     Most windows of talk are no danger, so this makes the search for hard ones several times as fruitful.
     """

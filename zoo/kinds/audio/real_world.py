@@ -82,12 +82,22 @@ class RealWorldAugmenter(SpeechAugmenter):
             if tape:
                 replace(name, lambda keys, tape=tape: relative_log(tape.windows(keys)))
         if tape := background.word_like:
-            hardest = partial(
-                _hardest, tape, keys.fold("candidates"), lambda x: evidence(unheard_end(x, self.unheard))
-            )
-            replace("hard", lambda _, starts: relative_log(tape.cut(starts)), lambda rows: [hardest(rows)])
+            hardest = partial(self._hardest, tape, keys.fold("candidates"), evidence)
+            replace("hard", lambda _, x: x, lambda rows: [hardest(rows)])
         x = self.distort(_with_own_room(x, keys), keys)
         return tf.where(keys.fold("early").chance(0.8, PER_ROW), unheard_end(x, self.unheard), x), labels
+
+    def _hardest(self, tape: Tape, keys: Keys, evidence: Evidence, rows: tf.Tensor) -> tf.Tensor:
+        """Each row draws a window of `tape`, and the `rows` get those that most pass for a word.
+
+        The windows are in other voices already, since a network soon knows hours of talk by heart.
+        """
+        x = self.other_voice(relative_log(_with_a_pause(tape.windows(keys), keys)), keys)
+        hardness = tf.reduce_max(evidence(unheard_end(x, self.unheard)), axis=1)
+        order = tf.cast(tf.argsort(replicas.gather(hardness), direction="DESCENDING"), tf.int64)
+        ranks = tf.cumsum(replicas.gather(tf.cast(rows, tf.int64)), exclusive=True)
+        chosen = tf.gather(order, tf.gather(ranks, replicas.rows(rows)))
+        return tf.ensure_shape(tf.gather(replicas.gather(x), chosen), x.shape)
 
     def surroundings(self, speech: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The room's echo, a bang now and then, and real noise and distant talk where there are any."""
@@ -105,13 +115,11 @@ class RealWorldAugmenter(SpeechAugmenter):
         return sound
 
 
-def _hardest(tape: Tape, keys: Keys, evidence: Evidence, rows: tf.Tensor) -> tf.Tensor:
-    """Starts in `tape`. Each row draws one, and the `rows` get those that most pass for a word."""
-    starts = tape.starts(keys)
-    hardness = tf.reduce_max(evidence(relative_log(tape.cut(starts))), axis=1)
-    order = tf.cast(tf.argsort(replicas.gather(hardness), direction="DESCENDING"), tf.int64)
-    ranks = tf.cumsum(replicas.gather(tf.cast(rows, tf.int64)), exclusive=True)
-    return tf.gather(replicas.gather(starts), tf.gather(order, tf.gather(ranks, replicas.rows(rows))))
+def _with_a_pause(talk: tf.Tensor, keys: Keys) -> tf.Tensor:
+    """Half of the windows of `talk` begin or end a sentence, which is where a spotter most often errs."""
+    side, times = tf.sign(keys.fold("pause side").uniform(PER_ROW, -1, 1)), positions(talk.shape[1])[:, None]
+    fade = tf.sigmoid(keys.fold("pause").uniform(PER_ROW, 8, 22) - side * (times - talk.shape[1] / 2))
+    return talk * tf.where(keys.fold("paused").chance(0.5, PER_ROW), fade, 1.0)
 
 
 def _off_centre(keys: Keys, x: tf.Tensor) -> tf.Tensor:
