@@ -89,7 +89,8 @@ def test_sample_writes_the_models_samples(command, pair, tmp_path):
     options = [f"--model={pair}", "--count=3", "--seed=2", "--label=bass"]
     (line,) = command("sample", *options, f"--output={tmp_path}/drawn.npy")
     assert line["sampling_efficiency"] == 1
-    np.testing.assert_array_equal(np.load(tmp_path / "drawn.npy"), zoo.load(pair).sample(3, 2, "bass"))
+    # The two graphs can differ in the last bit.
+    np.testing.assert_allclose(np.load(tmp_path / "drawn.npy"), zoo.load(pair).sample(3, 2, "bass"), 0, 1e-4)
 
 
 def test_reconstruct_loses_more_from_each_layer(command, pair, clips, tmp_path):
