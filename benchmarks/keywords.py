@@ -12,8 +12,6 @@ from scipy import signal, stats
 
 import zoo
 from benchmarks import harness, speech
-from trainers.provenance import own_dataset
-from trainers.run_folder import RunFolder
 from zoo import metrics
 from zoo.core.examples import Examples
 from zoo.data.speakers import nohash_speaker, speaker_position
@@ -28,7 +26,6 @@ OTHER_WORDS = flags.DEFINE_string("other_words", None, "A folder of other words.
 MODELS = flags.DEFINE_list(
     "models", ["pbn_no_go", "pbn_bird_bed", "pbn_keywords"], "Two PBNs, and then a mixture."
 )
-NEW_WORDS = flags.DEFINE_string("new_words", "yes,stop", "Those of --other_words to learn from few clips.")
 
 
 def accuracy() -> None:
@@ -145,29 +142,5 @@ def telephone() -> None:
     harness.table(f"{MODELS.value[-1]} at a lower sampling rate", ["Hz", "Accuracy", "In set"], rows)
 
 
-def transfer() -> None:
-    """New words from 50 clips each. All other clips of those words are the test."""
-    options = {"preset": "speech", "data": OTHER_WORDS.value, "classes": NEW_WORDS.value, "split": "random"}
-    options |= {"train_per_class": 50, "validation_per_class": 10}
-    rows = []
-    for name, start in (("nothing", None), (MODELS.value[-1], MODELS.value[-1])):
-        runs = [
-            harness.train("pbn", f"transfer/{Path(name).name}_{seed}", init_from=start, seed=seed, **options)
-            for seed in range(harness.SEEDS.value)
-        ]
-        each = [harness.evaluate(run) | {"auroc": _auroc_against_the_six(run)} for run in runs]
-        keys = ("accuracy", "auroc")
-        rows.append([name, *(harness.spread([figures[key] for figures in each]) for key in keys)])
-    header = ["From", "Accuracy", "AUROC against other words"]
-    harness.table(f"{NEW_WORDS.value} from 50 clips a word", header, rows)
-
-
-def _auroc_against_the_six(run: str) -> float:
-    model = zoo.load(run)
-    own = own_dataset(RunFolder(run), model.preprocessor).test
-    other = speech.dataset(tuple(",".join(speech.pairs()).split(","))).test
-    return metrics.auroc(*(evaluation.answers(model, part)["in_set_score"] for part in (own, other)))
-
-
 if __name__ == "__main__":
-    harness.run({part.__name__: part for part in (accuracy, rejection, likelihood, telephone, transfer)})
+    harness.run({part.__name__: part for part in (accuracy, rejection, likelihood, telephone)})

@@ -57,11 +57,11 @@ def test_the_windows_that_the_model_takes_for_a_word_are_trained_against_most():
         augmenter = RealWorldAugmenter(Background(45, others))
         augmenter.distort = lambda x, _: x
         rows, labels = augmenter.among_impostors(x, tf.zeros(400, tf.int32), KEYS, evidence)
-        found = rows.numpy()[:, 22, 8] > -0.5
+        found = rows.numpy()[:, :, 6:11].max(axis=(1, 2)) > -0.5
         assert np.all(labels.numpy()[found] == -1)
         return found.sum()
 
-    assert in_band_8(knows_band_8) > 30 > in_band_8(lambda x: -knows_band_8(x))
+    assert in_band_8(knows_band_8) > 20 + in_band_8(lambda x: -knows_band_8(x))
 
 
 @pytest.mark.parametrize("with_background", [False, True])
