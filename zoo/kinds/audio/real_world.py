@@ -95,7 +95,7 @@ class RealWorldAugmenter(SpeechAugmenter):
         x = self.other_voice(relative_log(_with_a_pause(tape.windows(keys), keys)), keys)
         hardness = tf.reduce_max(evidence(unheard_end(x, self.unheard)), axis=1)
         order = tf.cast(tf.argsort(replicas.gather(hardness), direction="DESCENDING"), tf.int64)
-        ranks = tf.cumsum(replicas.gather(tf.cast(rows, tf.int64)), exclusive=True)
+        ranks = tf.cast(tf.cumsum(replicas.gather(tf.cast(rows, tf.float32)), exclusive=True), tf.int64)
         chosen = tf.gather(order, tf.gather(ranks, replicas.rows(rows)))
         return tf.ensure_shape(tf.gather(replicas.gather(x), chosen), x.shape)
 
