@@ -43,7 +43,7 @@ def commands() -> str:
     trained = harness.train(
         "pbn", "pretrained/spotter", preset="speech", data=folder / "commands", pretrain_steps=70_000, **sound
     )
-    talk = {"negatives": folder / "new_talk", "false_alarms_per_hour": 4}
+    talk = {"negatives": folder / "new_talk", "false_alarms_per_hour": 3}
     harness.command("calibrate", model=trained, data=folder / "commands", model_dir=run, **talk)
     return str(run)
 

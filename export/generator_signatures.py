@@ -20,7 +20,7 @@ def generator_signatures(model: Adversarial) -> dict[str, Signature]:
     conditions: Conditions = model.conditions  # type: ignore[assignment]
 
     def outputs(x: tf.Tensor, condition: Condition, converged: tf.Tensor) -> Outputs:
-        served = sample_outputs(model, x, converged & finite_rows(_without_gaps(model, x)))
+        served = sample_outputs(model, x, converged & finite_rows(model.preprocessor.without_gaps(x)))
         if not model.classes:
             return served
         # The first name is for a table's rows that have no class.
@@ -57,9 +57,8 @@ def generator_signatures(model: Adversarial) -> dict[str, Signature]:
 def sample_outputs(model: Model, x: tf.Tensor, converged: tf.Tensor) -> Outputs:
     """What is served for the samples `x` of `model`. A row that has not `converged` is zeros."""
     x = where_rows(converged, x, tf.zeros_like(x))
-    return {"sample": _without_gaps(model, x), "converged": converged, **model.preprocessor.served_outputs(x)}
-
-
-def _without_gaps(model: Model, x: tf.Tensor) -> tf.Tensor:
-    """A missing cell is served as 0, since NaN breaks strict JSON clients."""
-    return tf.where(tf.math.is_nan(x), 0.0, x) if model.preprocessor.has_missing_cells else x
+    return {
+        "sample": model.preprocessor.without_gaps(x),
+        "converged": converged,
+        **model.preprocessor.served_outputs(x),
+    }

@@ -15,6 +15,7 @@ NAMES = [
     "d2gan_mnist1k",
     "d2gan_ring",
     "pbn_bird_bed",
+    "pbn_commands",
     "pbn_keywords",
     "pbn_no_go",
 ]
@@ -27,8 +28,8 @@ def test_zoo_list_names_each_with_its_cards_summary(capsys):
     assert all(name in listed and storage.card(name).splitlines()[2] in listed for name in NAMES)
 
 
-def test_together_they_are_under_30_megabytes():
-    assert sum(storage.locate(name).stat().st_size for name in NAMES) < 30e6
+def test_together_they_are_under_40_megabytes():
+    assert sum(storage.locate(name).stat().st_size for name in NAMES) < 40e6
 
 
 def test_the_ring_has_its_modes(command):
@@ -50,7 +51,7 @@ def test_stacked_digits_are_nearly_as_even_as_uniform_draws(command):
     assert figures["reverse_kl"] < stats.entropy(shares, np.ones(1000)) + 0.03
 
 
-@pytest.mark.parametrize("name", ["pbn_no_go", "pbn_bird_bed", "pbn_keywords"])
+@pytest.mark.parametrize("name", ["pbn_no_go", "pbn_bird_bed", "pbn_keywords", "pbn_commands"])
 def test_silence_noise_and_a_tone_are_out_of_set(name):
     model, t = zoo.load(name), np.arange(media.RATE) / media.RATE
     sounds = np.float32([0 * t, np.random.default_rng(0).normal(size=len(t)), np.sin(2 * np.pi * 440 * t)])

@@ -326,7 +326,7 @@ def fine_tuning(preset: PBNPreset, clips_a_word: float, deep: bool) -> PBNPreset
         return replace(preset, **gentle) if deep else preset
     # One validation clip a word can't place a threshold. A spotter has learnt on real words that unknown ones
     # have odds below even. A network that has met only made-up ones gives real ones more.
-    threshold = 0.0 if deep else 1.0
+    threshold = -1.5 if deep else 1.0
     few: dict[str, Any] = {
         "pretrain_steps": 2000,
         "pretrain_rate": 2e-3,
