@@ -192,7 +192,7 @@ _SPEECH = PBNPreset(
     # The last hidden values are far from Gaussian, and Gaussian draws of them give wild spectrograms.
     random_layers=(2, 3),
 )
-"""`zoo train pbn --preset=speech --data=clips` takes about two minutes on two cores. From 700 clips a
+"""`zoo train pbn --preset=speech --data=clips` takes about seven minutes on one core. From 700 clips a
 word, it tells "no" from "go" for about 95% of new speakers' clips."""
 _SPOTTER = PBNPreset(
     kind="audio",
@@ -324,8 +324,8 @@ def fine_tuning(preset: PBNPreset, clips_a_word: float, deep: bool) -> PBNPreset
     gentle = {name: getattr(_SPOTTER, name) for name in ("steps", "learning_rate", "class_loss_per_c")}
     if clips_a_word > _FEW_CLIPS:
         return replace(preset, **gentle) if deep else preset
-    # One validation clip a word can't place a threshold. A spotter has learnt on real words that unknown ones
-    # have odds below even. A network that has met only made-up ones gives real ones more.
+    # One validation clip a word can't place a threshold. These two were chosen on spoken digits: a network
+    # that was trained against real words gives all that it has not met lower odds.
     threshold = -1.5 if deep else 1.0
     few: dict[str, Any] = {
         "pretrain_steps": 2000,
