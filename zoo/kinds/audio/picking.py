@@ -38,6 +38,8 @@ def known_stretch(power: tf.Tensor, frames: int, evidence: Evidence) -> tf.Tenso
         tf.abs(times - loudest[:, None]) > frames // 4
     )
     tried = audible & elsewhere & ((times - loudest[:, None]) % _STRIDE == 0) & (of_loudest < _SURE)[:, None]
+    # The loudest can't beat itself. It keeps the batch from being empty, which a convolution can't take.
+    tried |= times == tf.minimum(loudest, tf.size(times) - 1)[:, None]
     places = tf.cast(tf.where(tried), tf.int32)
     needed = tf.gather(tf.nn.relu(of_loudest + _HEAD_START), places[:, 0])
     lead = tf.scatter_nd(places, known(places[:, 0], places[:, 1]) - needed, tf.shape(tried))
