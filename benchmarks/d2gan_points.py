@@ -1,9 +1,10 @@
 """D2GAN on 2-D mixtures: the paper's Figure 2, and the default settings over many seeds.
 
-python -m benchmarks.d2gan_points [--seeds=N] [figure2 ring grid]
+python -m benchmarks.d2gan_points [--seeds=N] [figure2 paper_ring ring grid]
 """
 
 import json
+from functools import partial
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -53,6 +54,20 @@ def figure2() -> None:
     harness.table("Figure 2: the ring at the last step", ["", "Modes, published", *_KEYS], rows)
 
 
+def paper_ring() -> None:
+    """The paper shows one run. This counts how many end with all of the modes."""
+    rows = []
+    for name in ("D2GAN", "GAN"):
+        options = {"preset": "ring", "eval_every": 0, "checkpoint_every": 100_000, **_RUNS[name]}
+        each = [
+            harness.evaluate(harness.train("d2gan", f"points/paper_{name}_{seed}", seed=seed, **options))
+            for seed in range(harness.SEEDS.value)
+        ]
+        modes = [figures["modes"] for figures in each]
+        rows.append([name, f"{modes.count(8)} of {len(modes)}", ", ".join(map(str, modes))])
+    harness.table("The ring with the paper's recipe", ["", "Runs with 8 modes", "Modes, by seed"], rows)
+
+
 def over_seeds(preset: str) -> None:
     seeds = range(harness.SEEDS.value)
     runs = [harness.train("d2gan", f"points/{preset}_{seed}", preset=preset, seed=seed) for seed in seeds]
@@ -67,4 +82,5 @@ def over_seeds(preset: str) -> None:
 
 
 if __name__ == "__main__":
-    harness.run({"figure2": figure2, "ring": lambda: over_seeds("ring"), "grid": lambda: over_seeds("grid")})
+    defaults = {preset: partial(over_seeds, preset) for preset in ("ring", "grid")}
+    harness.run({"figure2": figure2, "paper_ring": paper_ring, **defaults})

@@ -17,6 +17,7 @@ from typing import NoReturn
 
 from absl import flags
 
+from trainers import clock
 from trainers.options import Definer
 
 TRAINERS = {kind: f"trainers.{kind}" for kind in ("d2gan", "pbn", "classifier")}
@@ -60,6 +61,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run_command(name: str, argv: Sequence[str]) -> None:
+    clock.restart()
     command = importlib.import_module(COMMANDS[name])
     values = flags.FlagValues()
     command.define_flags(Definer(values))

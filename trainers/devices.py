@@ -35,7 +35,7 @@ def products_for(command: str) -> Iterator[None]:
         command: As typed, such as "train pbn".
     """
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    with nullcontext() if command in _KEEP_TF32 and _has_gpus() else products.without_tf32():
+    with nullcontext() if command in _KEEP_TF32 and has_gpus() else products.without_tf32():
         yield
 
 
@@ -43,7 +43,7 @@ class Workers:
     """The processes that train together, which is usually just this one.
 
     Make it before any other TensorFlow operation, since workers must meet first. Every worker must
-    call `any`, `wait` and `require_same` at the same points.
+    call `any`, `mean`, `wait` and `require_same` at the same points.
 
     Args:
         strategy_name: "auto", "mirrored" or "multi_worker".
@@ -59,17 +59,17 @@ class Workers:
 
     def any(self, holds: bool) -> bool:
         """Whether `holds` is true on any worker."""
-        return self._mean(holds) > 0
+        return self.mean(holds) > 0
 
     def wait(self) -> None:
         """The last meeting. By then the chief has saved, so it does not mind a worker that leaves early."""
         with suppress(*_LOST_CONTACT if self.is_chief else ()):
-            self._mean(0)
+            self.mean(0)
 
     def require_same(self, value: Any, what: str) -> None:
         """Refuses workers that differ in `value`, which the message calls `what`."""
         checksum = zlib.crc32(json.dumps(value).encode())
-        if self.any(self._mean(checksum) != checksum):
+        if self.any(self.mean(checksum) != checksum):
             raise InputError(f"The workers have different {what}.")
 
     @contextmanager
@@ -84,7 +84,8 @@ class Workers:
                 "Another worker has stopped. Start them all again to resume from the last checkpoint."
             ) from error
 
-    def _mean(self, value: int) -> float:
+    def mean(self, value: float) -> float:
+        """The mean of the workers' `value`."""
         if self._alone:
             return value
         return float(self._sum(tf.constant(float(value), tf.float64))) / self.strategy.num_replicas_in_sync
@@ -97,7 +98,7 @@ def _make_strategy(name: str) -> tf.distribute.Strategy:
         _require_cluster()
         # Left to itself, TensorFlow would join GPUs by a ring over gRPC.
         ways = tf.distribute.experimental.CommunicationImplementation
-        way = ways.NCCL if _has_gpus() else ways.RING
+        way = ways.NCCL if has_gpus() else ways.RING
         options = tf.distribute.experimental.CommunicationOptions(implementation=way)
         return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     gpus = tf.config.list_logical_devices("GPU")
@@ -113,7 +114,8 @@ def resolve_precision(name: str, model_gains: bool) -> str:
     return "mixed_bfloat16" if model_gains and _has_bfloat16() else "float32"
 
 
-def _has_gpus() -> bool:
+def has_gpus() -> bool:
+    """Whether TensorFlow sees a GPU."""
     return bool(tf.config.get_visible_devices("GPU"))
 
 

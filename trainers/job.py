@@ -41,6 +41,17 @@ class Job:
         in_main_phase = step > settings.total_steps - settings.steps
         return bool(every) and (step == settings.total_steps or (in_main_phase and step % every == 0))
 
+    def finalize(self, copy: Model) -> None:
+        """Fits what is fitted after training, in a `copy` of the model."""
+        copy.finalize(self.dataset.train if copy.finalize_trains else self.dataset.validation)
+
+    def rescheduled(self, schedule: dict[str, int]) -> "Job":
+        """This job before its first step, with the phases and the `eval_every` of `schedule`."""
+        self.model.settings = self.model.settings.override(**self.model.settings.pick(schedule))
+        self.model.compile()
+        config = self.config | {"settings": self.config["settings"] | schedule, "fitted": schedule}
+        return replace(self, run=_run_defaults(config["settings"]), config=config)
+
 
 class Trainer(Generic[Preset]):
     """What differs between the `zoo train` commands. `values` are the command's flags."""
@@ -96,9 +107,12 @@ class Trainer(Generic[Preset]):
         record = folder.read_record() if folder.has_results() else None
         dataset = spec.load(preprocessor, preset.sized_by_data and not inherits, record, earlier)
         folder.require_same_data(dataset)
-        preset = self.sized(preset, dataset)
+        stored = folder.read_config() if folder.has_results() and folder.config_file.exists() else {}
+        # A run that was killed before its first checkpoint keeps the schedule that was fitted to its time.
+        fitted = stored.get("fitted", {}) if stored.get("flags") == self._given() else {}
+        preset = self.sized(preset, dataset).override(**fitted)
         settings = asdict(preset)
-        config = self._config(settings, spec, dataset)
+        config = self._config(settings, spec, dataset, fitted)
         folder.require_same_run(config)
         keras.utils.set_random_seed(preset.seed)
         model = self.build(preset, dataset, start)
@@ -111,8 +125,8 @@ class Trainer(Generic[Preset]):
 
     def _resumed(self, folder: RunFolder, model: Model) -> Job:
         """The run's own settings and networks count, since the presets change between releases."""
-        folder.require_same_flags(self._given())
-        stored, given = folder.read_config(), options.present(self.values)
+        stored, given = folder.read_config(), self._given()
+        folder.require_same_flags(given)
         spec = replace(self.source(stored["settings"]), split_version=stored["source"]["split_version"])
         folder.require_same_run(asdict(spec) | {"classes": stored["source"]["classes"]})
         dataset = spec.load(model.preprocessor, record=folder.read_record(), earlier=folder.read_inherited())
@@ -121,10 +135,10 @@ class Trainer(Generic[Preset]):
         budget = {
             name: getattr(self.sized(self.preset(), dataset), name)
             for name in ("steps", "eval_every")
-            if name in (*given, *stored.get("flags", ()))
+            if given.get(name) != stored.get("flags", {}).get(name)
         }
         settings = stored["settings"] | budget
-        config = self._config(settings, spec, dataset)
+        config = self._config(settings, spec, dataset, {} if budget else stored.get("fitted", {}))
         # Release 0.1.0 counted test examples that are copies, and has only the counts to tell a change by.
         folder.require_same_run(config | {"examples": dataset.counts(with_copies=True)})
         model.settings = model.settings.override(steps=settings["steps"])
@@ -142,7 +156,7 @@ class Trainer(Generic[Preset]):
             name: [*map(absolute, given[name])] for name in ("negatives", "noise") if name in given
         }
 
-    def _config(self, settings: Config, spec: DataSpec, dataset: Dataset) -> Config:
+    def _config(self, settings: Config, spec: DataSpec, dataset: Dataset, fitted: Config) -> Config:
         return {
             "model": self.name,
             "settings": {**settings, "data": spec.data},
@@ -150,6 +164,7 @@ class Trainer(Generic[Preset]):
             "examples": dataset.counts(),
             **{name: self.values[name].value for name in ("recipe", "init_from")},
             "flags": self._given(),
+            "fitted": fitted,
         }
 
 
@@ -162,4 +177,4 @@ def data_spec(values: flags.FlagValues, **known: Any) -> DataSpec:
 
 
 def _run_defaults(settings: Config) -> RunDefaults:
-    return RunDefaults(**{field.name: settings[field.name] for field in fields(RunDefaults)})
+    return RunDefaults(**{f.name: settings.get(f.name, f.default) for f in fields(RunDefaults)})

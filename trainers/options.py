@@ -56,6 +56,9 @@ def define_training(define: Definer, presets: Sequence[str]) -> None:
     define_speaker_pattern(define)
     define.enum("recipe", "tuned", ["tuned", "paper"], "The best that we know, or the paper's.")
     define.integer("steps", None, "Steps of the main phase. Raise it to extend a run.", lower_bound=0)
+    define.float(
+        "max_minutes", None, "Shortens the schedule to end within this time. 0 is no limit.", lower_bound=0
+    )
     define.integer("batch_size", None, "Examples in a step, over all devices.", lower_bound=1)
     define.float("learning_rate", None, "The peak rate of the main phase, or of the generator.")
     define_seed(define)

@@ -61,8 +61,7 @@ class Recorder:
 
     def _offer_copy(self, line: Line, evaluate: bool) -> Line:
         """Keeps the copy if it is the best so far, or if the kept model has no score."""
-        dataset = self.job.dataset
-        self.copy.finalize(dataset.train if self.copy.finalize_trains else dataset.validation)
+        self.job.finalize(self.copy)
         self._require_finite_copy()
         if evaluate:
             line = line | self._validate_copy()

@@ -34,6 +34,9 @@ _FREE = {
     "precision",
     "extractor",
     "flags",
+    "max_minutes",
+    "cpu_minutes",
+    "fitted",
 }
 
 Config = dict[str, Any]
@@ -101,8 +104,9 @@ class RunFolder:
 
     def require_same_flags(self, given: Config) -> None:
         """Refuses the `given` flags if they differ from the stored settings, or leave one out."""
-        self.require_same_run(given)
-        left_out = {k: v for k, v in _leaves(self.read_config().get("flags", {})).items() if k not in given}
+        stored = self.read_config().get("flags", {})
+        self.require_same_run({name: value for name, value in given.items() if stored.get(name) != value})
+        left_out = {name: value for name, value in _leaves(stored).items() if name not in given}
         self._refuse([f"{k} is {v!r} there and left out here" for k, v in left_out.items()])
 
     def _refuse(self, changes: list[str]) -> None:

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from zoo.core import products, replicas
+from zoo.core.adam import Adam
 from zoo.core.errors import InputError
 from zoo.core.schedule import CosinePhases
 from zoo.core.settings import Settings
@@ -56,7 +57,7 @@ class Model(Fitting):
 
     def default_optimizer(self) -> keras.Optimizer:
         """Adam, on the schedule of the model's settings."""
-        return keras.optimizers.Adam(self.schedule(self.settings.learning_rate), beta_2=0.99)
+        return Adam(self.schedule(self.settings.learning_rate), beta_2=0.99)
 
     def schedule(self, rate: float) -> CosinePhases | float:
         """The learning rate over training, with `rate` at its peak."""

@@ -56,8 +56,8 @@ class Scoring:
         name = "comparison.png" if isinstance(self.model, Adversarial) else "confusion_matrix.png"
         path = self.picture or (self.run.path / name if self.run and self.own_split else None)
         if path and isinstance(self.model, Adversarial):
-            real = replace(self._real, load=self._real.load_train or self._real.load)
-            pictures.save(generator_evaluation.picture(self.model, real), path)
+            known = self._real.train or self._real.real
+            pictures.save(self.model.preprocessor.judged_picture(self.model.sample_batches, known), path)
         elif path and "confusion_matrix" in figures:
             pictures.save(pictures.confusion(figures["confusion_matrix"], figures["classes"]), path)
         else:

@@ -56,6 +56,18 @@ def atomic_write(path: Path) -> Iterator[Path]:
     _sync_folder(path.parent)
 
 
+@contextmanager
+def atomic_folder(path: Path, replacing: str) -> Iterator[Path]:
+    """Yields a scratch folder. Its files then take the place of those in `path` that match `replacing`."""
+    path.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=path) as scratch:
+        yield Path(scratch)
+        for old in list(path.glob(replacing)):
+            old.unlink()
+        for new in list(Path(scratch).iterdir()):
+            new.replace(path / new.name)
+
+
 def _sync_folder(folder: Path) -> None:
     """Makes a rename outlast a power cut, on the systems that allow it."""
     with suppress(OSError):

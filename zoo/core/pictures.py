@@ -1,7 +1,7 @@
 """Draws grids of images and confusion matrices, each as uint8 [H, W, 3]."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import Image, PngImagePlugin
 from zoo.core.files import atomic_write
 
 _SMALLEST_TILE, _MOST_NAMED_CLASSES = 56, 40
+_GAP, _FRAME_MS = 24, 50
 _SOFTWARE = "d2gan-pbn-zoo"
 
 
@@ -52,18 +53,39 @@ def render(figure: Figure) -> np.ndarray:
     return np.array(canvas.buffer_rgba())[..., :3]
 
 
+def side_by_side(*pictures: np.ndarray) -> np.ndarray:
+    """`pictures` of one height, with a white gap between them."""
+    return np.hstack([np.pad(each, [(0, 0), (_GAP, 0), (0, 0)], constant_values=255) for each in pictures])[
+        :, _GAP:
+    ]
+
+
 def save(picture: np.ndarray, path: Path) -> None:
+    """Writes `picture` to `path`, whole or not at all."""
+    with atomic_write(path) as partial:
+        write_png(picture, partial)
+
+
+def write_png(picture: np.ndarray, path: Path) -> None:
     """Writes `picture` to `path` as a PNG file that `is_ours` knows."""
     text = PngImagePlugin.PngInfo()
     text.add_text("Software", _SOFTWARE)
+    Image.fromarray(picture).save(path, "PNG", pnginfo=text)
+
+
+def save_animation(frames: Iterable[np.ndarray], path: Path) -> None:
+    """Writes the pictures `frames` to `path`, as a GIF file that loops and that `is_ours` knows."""
+    first, *others = map(Image.fromarray, frames)
     with atomic_write(path) as partial:
-        Image.fromarray(picture).save(partial, "PNG", pnginfo=text)
+        first.save(
+            partial, "GIF", save_all=True, append_images=others, duration=_FRAME_MS, loop=0, comment=_SOFTWARE
+        )
 
 
 def is_ours(path: Path) -> bool:
-    """Whether `save` wrote the file at `path`, so that writing over it destroys nothing of the user's."""
+    """Whether we drew the file at `path`, so that writing over it destroys nothing of the user's."""
     try:
-        with Image.open(path, formats=["PNG"]) as image:
-            return image.info.get("Software") == _SOFTWARE
+        with Image.open(path, formats=["PNG", "GIF"]) as image:
+            return image.info.get("Software") == _SOFTWARE or image.info.get("comment") == _SOFTWARE.encode()
     except (OSError, ValueError, Image.DecompressionBombError):
         return False

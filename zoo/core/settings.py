@@ -35,9 +35,14 @@ class Settings:
             raise InputError(f"`{name}` must be {expected}, not {getattr(self, name)!r}.")
 
     @property
+    def phases(self) -> dict[str, int]:
+        """The steps of each phase of training, in order and by the name of its setting."""
+        return {"steps": self.steps}
+
+    @property
     def total_steps(self) -> int:
         """The steps of all phases together."""
-        return self.steps
+        return sum(self.phases.values())
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,6 +64,8 @@ class RunDefaults:
     steps_per_call: int = 50
     """Steps in one graph call: about a second's worth on a CPU."""
     gains_from_bfloat16: bool = False
+    cpu_minutes: float = 0.0
+    """Unless 0, the time that the schedule is shortened to where there is no GPU."""
 
 
 Preset = TypeVar("Preset", bound=Settings)

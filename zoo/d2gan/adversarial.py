@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from zoo.core import replicas
+from zoo.core.adam import Adam
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.schedule import CosinePhases
@@ -98,7 +99,7 @@ class Adversarial(Building):
             return
         steps = settings.refit_steps_for(len(validation), _REFIT_BATCH)
         schedule = CosinePhases([(steps, settings.discriminator_rate)])
-        optimizer = keras.optimizers.Adam(schedule, 0.5, weight_decay=settings.weight_decay or None)
+        optimizer = Adam(schedule, 0.5, weight_decay=settings.weight_decay or None)
         optimizer.build(self.discriminator_weights())
 
         @partial(tf.function, jit_compile=settings.xla, autograph=False)
@@ -156,8 +157,9 @@ class Adversarial(Building):
         return self._adam(self.settings.learning_rate)
 
     def _adam(self, rate: float, decay: float = 0.0) -> keras.Optimizer:
-        return keras.optimizers.Adam(
-            self.schedule(rate), beta_1=0.5, beta_2=self.settings.beta_2, weight_decay=decay or None
+        settings = self.settings
+        return Adam(
+            self.schedule(rate), 0.5, settings.beta_2, settings.adam_epsilon, weight_decay=decay or None
         )
 
     def training_state(self) -> list[keras.Variable]:

@@ -42,9 +42,10 @@ class Architecture:
 
     def _conditional_generator(self, shape: Sequence[int], classes: int) -> keras.Model:
         """A learned code of the class stands beside the noise, and is small enough not to drown it."""
-        z, label = keras.Input((self.noise_size,)), keras.Input((), dtype="int64")
+        # The model's last element of noise picks the class, and does not reach the generator.
+        z, label = keras.Input((self.noise_size - 1,)), keras.Input((), dtype="int64")
         code = layers.Embedding(classes, min(_CLASS_CODE, self.noise_size), _normal(1.0))(label)
-        network = replace(self, noise_size=self.noise_size + code.shape[1]).generator(shape)
+        network = replace(self, noise_size=z.shape[1] + code.shape[1]).generator(shape)
         return keras.Model([z, label], network(layers.Concatenate()([z, code])))
 
     def _initializer(self) -> dict[str, keras.Initializer | str]:
@@ -62,15 +63,24 @@ class FullyConnected(Architecture):
     generator_widths: Sequence[int] = (128, 128)
     discriminator_widths: Sequence[int] = (128,)
     discriminator_activation: str = "relu"
+    normalized: bool = False
+    """Whether the hidden layers have batch normalisation, but for a discriminator's first."""
 
     def generator(self, shape: Sequence[int]) -> keras.Model:
-        hidden = [self._dense(width, "relu") for width in self.generator_widths]
+        hidden = [layer for units in self.generator_widths for layer in self._hidden(units, "relu", True)]
         output = self._dense(math.prod(shape), "tanh" if len(shape) == 3 else None)
         return keras.Sequential([keras.Input((self.noise_size,)), *hidden, output, layers.Reshape(shape)])
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
-        hidden = [self._dense(w, self.discriminator_activation) for w in self.discriminator_widths]
-        return keras.Sequential([keras.Input(shape), layers.Flatten(), *hidden, self._dense(1)])
+        net = [keras.Input(shape), layers.Flatten()]
+        for depth, units in enumerate(self.discriminator_widths):
+            net += self._hidden(units, self.discriminator_activation, depth > 0)
+        return keras.Sequential([*net, self._dense(1)])
+
+    def _hidden(self, units: int, activation: str, may_normalize: bool) -> list[keras.Layer]:
+        if self.normalized and may_normalize:
+            return [self._dense(units), _batch_norm(), layers.Activation(activation)]
+        return [self._dense(units, activation)]
 
 
 @dataclass(frozen=True)
@@ -81,12 +91,14 @@ class DCGAN(Architecture):
     kernel_size: int = 5
 
     def generator(self, shape: Sequence[int]) -> keras.Model:
-        widths = self._widths(shape)[::-1]
-        start = (shape[0] >> len(widths), shape[1] >> len(widths), widths[0])
+        *inner, innermost = self._widths(shape)
+        maps = [[math.ceil(side / 2**depth) for side in shape[:2]] for depth in range(1, len(inner) + 2)]
+        start = (*maps.pop(), innermost)
         doubling = partial(Conv2DTranspose, kernel_size=self.kernel_size, strides=2, padding="same")
         net = [keras.Input((self.noise_size,)), *_first_map(self._dense(math.prod(start)), start)]
-        for width in widths[1:]:
-            net += [doubling(width, **self._initializer()), _batch_norm(), layers.ReLU()]
+        for width, sides in zip(inner[::-1], maps[::-1], strict=True):
+            odd = [layers.Cropping2D([(0, side % 2) for side in sides])] * any(side % 2 for side in sides)
+            net += [doubling(width, **self._initializer()), *odd, _batch_norm(), layers.ReLU()]
         return keras.Sequential([*net, doubling(shape[2], activation="tanh", **self._initializer())])
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
@@ -97,7 +109,7 @@ class DCGAN(Architecture):
 
     def _widths(self, shape: Sequence[int]) -> list[int]:
         """One for each time that the image can be halved."""
-        halvings = int(math.log2(shape[0] / _SMALLEST_MAP))
+        halvings = max(round(math.log2(min(shape[:2]) / _SMALLEST_MAP)), 1)
         return [self.width * 2 ** min(depth, 3) for depth in range(halvings)]
 
 
@@ -122,8 +134,8 @@ class GatedConvNet(Architecture):
         for layer in (
             *(layers.Dense(16 * self.width), _batch_norm(), layers.ReLU()),
             *_first_map(layers.Dense(math.prod(start)), start),
-            *(layers.Conv2DTranspose(2 * self.width, 4, 2, "same"), _batch_norm(), layers.ReLU()),
-            layers.Conv2DTranspose(shape[2], 4, 2, "same", activation="tanh"),
+            *(Conv2DTranspose(2 * self.width, 4, 2, "same"), _batch_norm(), layers.ReLU()),
+            Conv2DTranspose(shape[2], 4, 2, "same", activation="tanh"),
         ):
             x = layer(x)
         return keras.Model(z, x)
@@ -136,7 +148,7 @@ class GatedConvNet(Architecture):
         net = [keras.Input(shape)]
         for depth, kernel_size in enumerate((4, 4, 3)):
             width = self.width * 2**depth
-            net += _stage(layers.Conv2D(width, kernel_size, 2, "same", **self._initializer()), depth)
+            net += _stage(Conv2D(width, kernel_size, 2, "same", **self._initializer()), depth)
         whole = [layers.Flatten(), self._dense(8 * self.width), layers.LeakyReLU(LEAK)]
         return keras.Sequential([*net, *whole])
 

@@ -138,7 +138,10 @@ class Players(Model):
 
     def call(self, z: tf.Tensor) -> tf.Tensor:
         self.require_networks()
-        z, condition = self.split_noise(z)
+        return self.from_noise(*self.split_noise(z))
+
+    def from_noise(self, z: tf.Tensor, condition: Condition = None) -> tf.Tensor:
+        """The examples for the generator's noise `z` and a `condition`."""
         return self.to_data_units(self.averaged(z, condition), condition)
 
     def real_batch(self, data: Any, keys: Keys) -> tuple[tf.Tensor, Condition]:

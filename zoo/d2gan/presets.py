@@ -29,6 +29,7 @@ class GANSettings(Settings):
     learning_rate: float = 2e-4
     discriminator_rate: float = 2e-3
     beta_2: float = 0.999
+    adam_epsilon: float = 1e-7
     cosine_decay: bool = False
     averaging: float = 0.02
     """The share of the steps so far that the averaged generator reaches back over."""
@@ -98,6 +99,7 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         learning_rate=2e-4,
         discriminator_rate=2e-4,
         beta_2=0.999,
+        adam_epsilon=1e-8,
         cosine_decay=False,
         averaging=0.0,
         candidates=1,
@@ -144,6 +146,8 @@ _PAPER_BUDGET: dict[str, Any] = {
     "eval_every": 5000,
     "steps_per_call": 500,
 }
+# The first author trains this long on MNIST, in batches of 64.
+_HUNDRED_EPOCHS = 94_000
 _MNIST = GANPreset(
     data="tfds:mnist",
     architecture=GatedConvNet(noise_size=16),
@@ -215,15 +219,22 @@ PRESETS = {
     "table": {"tuned": _TABLE},
     "mnist": _recipes(
         _MNIST,
-        FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu"),
-        steps=50_000,
+        FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu", normalized=True),
+        steps=_HUNDRED_EPOCHS,
+        xla=True,
         steps_per_call=200,
         eval_every=5000,
         alpha=0.2,
         beta=0.1,
     ),
     "mnist1k": _recipes(
-        _MNIST_1K, DCGAN(width=32), alpha=0.2, beta=0.1, batch_size=64, steps=6000, gains_from_bfloat16=True
+        _MNIST_1K,
+        DCGAN(width=32),
+        alpha=0.2,
+        beta=0.1,
+        batch_size=64,
+        steps=_HUNDRED_EPOCHS,
+        gains_from_bfloat16=True,
     ),
     **{name: _recipes(preset, DCGAN(width=128), alpha=0.2, beta=0.1) for name, preset in _PHOTOS.items()},
 }

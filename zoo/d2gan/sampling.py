@@ -1,5 +1,6 @@
 """Drawing from a trained GAN, and resampling its draws by the discriminators' estimate of p_data/p_G."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from zoo.keyed import Keys, row_seeds
 _VALUES_AT_ONCE = 2**19
 # A candidate with a pair of categories that the data rules out is picked only if all have one.
 _CONFLICT_PENALTY = 30.0
+_FRAMES_BETWEEN_STOPS = 24
 _MATCHING_BATCH, _MATCHING_STEPS, _MATCHING_RATE = 256, 128, 0.25
 
 
@@ -31,7 +33,13 @@ class Sampling(Players):
         raise NotImplementedError
 
     def sample(
-        self, count: int, seed: int = 0, raw: bool = False, start: int = 0, label: str | int | None = None
+        self,
+        count: int,
+        seed: int = 0,
+        raw: bool = False,
+        start: int = 0,
+        label: str | int | None = None,
+        truncation: float = 1.0,
     ) -> Any:
         """New examples in the data's units: an array, or for a table a DataFrame.
 
@@ -43,34 +51,83 @@ class Sampling(Players):
             raw: Whether to take the averaged generator alone, without resampling.
             start: The number of the first row, for drawing a large sample in parts.
             label: The class to draw from. Without it, classes come at the data's own rates.
+            truncation: Scales the noise. Below 1, images are more typical and less varied.
         """
-        batches = self.sample_batches(count, seed, raw, start, label)
+        batches = self.sample_batches(count, seed, raw, start, label, truncation)
         return self.preprocessor.for_user(np.concatenate(list(batches)))
 
     def sample_batches(
-        self, count: int, seed: int = 0, raw: bool = False, start: int = 0, label: str | int | None = None
+        self,
+        count: int,
+        seed: int = 0,
+        raw: bool = False,
+        start: int = 0,
+        label: str | int | None = None,
+        truncation: float = 1.0,
     ) -> Iterator[np.ndarray]:
-        """What `sample` draws for `count`, `seed`, `raw`, `start` and `label`, in arrays of bounded size."""
-        self.require_networks()
+        """`sample` in batches, for its `count`, `seed`, `raw`, `start`, `label` and `truncation`."""
+        self._check_truncation(truncation)
         index = self._class_index(label)
-        values_per_row = max(np.prod(self.network_shape), 64) * (1 if raw else self.settings.candidates)
-        size = max(int(_VALUES_AT_ONCE // values_per_row), 1)
+        size = self._rows_at_once(1 if raw else self.settings.candidates)
         draw = self.graph(self.from_seed)
 
         def batch(done: int) -> np.ndarray:
             seeds = row_seeds(seed, min(size, count - done), start + done)
-            return draw(seeds, raw, index + tf.zeros_like(seeds)).numpy()
+            return draw(seeds, raw, index + tf.zeros_like(seeds), tf.constant(float(truncation))).numpy()
 
         return map(batch, range(0, max(count, 1), size))
 
-    def from_seed(self, seeds: tf.Tensor, raw: bool = False, labels: tf.Tensor | None = None) -> tf.Tensor:
+    def interpolate(
+        self,
+        count: int,
+        frames: int = 120,
+        seed: int = 0,
+        label: str | int | None = None,
+        truncation: float = 1.0,
+    ) -> np.ndarray:
+        """Examples that change smoothly, and end where they began: [frames, count, ...].
+
+        Each starts as a row of `sample(raw=True)`, keeps its class, and passes a new example every 24 frames.
+
+        Args:
+            count: How many change side by side.
+            frames: The length of the loop.
+            seed: Decides them.
+            label: As for `sample`.
+            truncation: As for `sample`.
+        """
+        self._check_truncation(truncation)
+        if self.coding:
+            raise InputError("A generator of rows jumps between clusters, so it has nothing to animate.")
+        seeds, stops = row_seeds(seed, count), max(round(frames / _FRAMES_BETWEEN_STOPS), 2)
+        condition = self.condition_of(seeds, self._class_index(label) + tf.zeros_like(seeds))
+        noise = truncation * Keys.from_seeds(seeds).normal([stops, self.generator_noise])
+        draw, size = self.graph(self.from_noise), self._rows_at_once(1)
+
+        def frame(place: float) -> np.ndarray:
+            # Along a quarter circle the noise stays standard normal. On a straight line it would shrink.
+            stop, angle = int(place), place % 1 * math.pi / 2
+            z = math.cos(angle) * noise[:, stop] + math.sin(angle) * noise[:, (stop + 1) % stops]
+            parts = (slice(first, first + size) for first in range(0, count, size))
+            return np.concatenate([draw(z[p], None if condition is None else condition[p]) for p in parts])
+
+        return np.stack([frame(number * stops / frames) for number in range(frames)])
+
+    def from_seed(
+        self,
+        seeds: tf.Tensor,
+        raw: bool = False,
+        labels: tf.Tensor | None = None,
+        truncation: tf.Tensor | float = 1.0,
+    ) -> tf.Tensor:
         """One sample for each of the int64 `seeds`, of the class at its index in `labels` if given.
 
         Unless `raw`, it is picked from `candidates` of one condition, in proportion to p_data/p_G.
+        `truncation` scales their noise.
         """
         keys, count = Keys.from_seeds(seeds), 1 if raw else self.settings.candidates
         condition = self.condition_of(seeds, labels)
-        x, log_weights = self._candidates(condition, keys, count)
+        x, log_weights = self._candidates(condition, keys, count, truncation)
         picked = tf.gather(x, choose(log_weights, keys.fold("pick")), batch_dims=1) if count > 1 else x[:, 0]
         return self.to_data_units(picked, condition)
 
@@ -119,16 +176,28 @@ class Sampling(Players):
             labels = () if data.labels is None else (data.labels[rows],)
             yield (data.take(rows), *labels), row_seeds(self.settings.seed, size, step * size)
 
-    def _candidates(self, condition: Condition, keys: Keys, count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    def _candidates(
+        self, condition: Condition, keys: Keys, count: int, truncation: tf.Tensor | float = 1.0
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """`count` draws for each key, [B, count, ...], and their log weights if there are several."""
         if condition is not None:
             condition = tf.reshape(tf.tile(condition[:, None], [1, count]), [-1])
         z = tf.reshape(keys.normal([count, self.generator_noise]), [-1, self.generator_noise])
-        x = self.averaged(z, condition)
+        x = self.averaged(truncation * z, condition)
         log_weights = self.log_ratio(self.logits(x, condition)) if count > 1 else tf.zeros(tf.shape(x)[:1])
         if self.coding and count > 1:
             log_weights += tf.linalg.matvec(x, self.tilt) - _CONFLICT_PENALTY * self.coding.conflicts(x)
         return tf.reshape(x, [-1, count, *self.network_shape]), tf.reshape(log_weights, [-1, count])
+
+    def _rows_at_once(self, candidates: int) -> int:
+        return max(_VALUES_AT_ONCE // (max(math.prod(self.network_shape), 64) * candidates), 1)
+
+    def _check_truncation(self, truncation: float) -> None:
+        self.require_networks()
+        if not 0 <= truncation <= 1:
+            raise InputError(f"`truncation` must be from 0 to 1, not {truncation}.")
+        if self.coding and truncation != 1:
+            raise InputError("`truncation` is for images. It would give a table's values the wrong rates.")
 
     def _class_index(self, label: str | int | None) -> int:
         if label is None:

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from zoo.core.arrays import check_numeric, write_npy
 from zoo.core.errors import InputError
+from zoo.core.examples import Examples
 from zoo.keyed import Keys
 from zoo.kinds.augmenter import Augmenter
-from zoo.kinds.metric import Metric
+from zoo.kinds.metric import Draw, Metric, drawn
 
 
 class Decoded(NamedTuple):
@@ -76,7 +77,7 @@ class Preprocessor(keras.layers.Layer):
     has_missing_cells: ClassVar[bool] = False
     """Whether NaN in an example stands for a missing value, and is no error."""
     output_endings: ClassVar[tuple[str, ...]] = (".npy",)
-    """The files that `write` can write."""
+    """The files that `write` can write. "/" stands for a folder."""
 
     def __init__(self, example_shape: Iterable[int], **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -171,11 +172,19 @@ class Preprocessor(keras.layers.Layer):
         """Writes `batches` of examples, `count` in all, to a `path` with one of `output_endings`."""
         write_npy(path, count, batches)
 
+    def write_folder(self, batches: Iterable[np.ndarray], path: Path, count: int) -> None:
+        """Writes `batches` of examples, `count` in all, as a file each in the folder `path`."""
+        raise NotImplementedError
+
     def picture(
         self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
     ) -> np.ndarray:
         """Draws the examples `x` as uint8 [H, W, 3]: beside `real` ones, or in a grid of `columns`."""
         raise NotImplementedError
+
+    def judged_picture(self, draw: Draw, real: Examples) -> np.ndarray:
+        """Draws what `draw` generates, beside the `real` examples that it was trained on."""
+        return self.picture(drawn(draw, self.usual_samples), real.spread(self.usual_samples).array())
 
     def comparison_picture(self, real: np.ndarray, *versions: np.ndarray) -> np.ndarray:
         """Draws `real` examples in a row, and below them each of their `versions`."""

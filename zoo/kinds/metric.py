@@ -1,5 +1,6 @@
 """How generated examples are judged against real ones."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -57,6 +58,8 @@ class Metric:
 
     samples = 10_000
     """How many generated examples a report usually takes."""
+    most_compared: float = math.inf
+    """How many examples of a given set it takes, where all of them could take hours."""
 
     def suits(self, reference: Reference) -> bool:
         """Whether these figures mean anything on the real data of `reference`."""

@@ -1,6 +1,7 @@
 """Measures of generators and classifiers."""
 
 from zoo.metrics.classification import auroc, confusion_matrix, expected_calibration_error
+from zoo.metrics.copies import nearest_images
 from zoo.metrics.distances import Moments, frechet_distance, precision_recall
 from zoo.metrics.downloads import ExtractorUnavailable
 from zoo.metrics.extractors import Extractor, load_extractor
@@ -22,6 +23,7 @@ __all__ = [
     "load_extractor",
     "mode_score",
     "mode_statistics",
+    "nearest_images",
     "precision_recall",
     "row_report",
     "stacked_modes",

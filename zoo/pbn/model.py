@@ -226,8 +226,8 @@ class PBN(SizedByData):
                         if with_likelihood
                         else self._pretraining_input(distorted)
                     )
-                    logits = self._projected(first, keys.fold("dropout"))[-1]
-                    loss += weight * self.class_loss(logits, targets)
+                    *hidden, logits = self._projected(first, keys.fold("dropout"))
+                    loss += weight * (self.class_loss(logits, targets) + self._activity_penalty(hidden))
                 loss = replicas.per_replica_mean(weights * loss)
             sources = [variable.value for variable in self.trainable_weights]
             logs = {"loss": loss, "unsolved": replicas.per_replica_mean(tf.cast(~solved, loss.dtype))}
@@ -248,6 +248,15 @@ class PBN(SizedByData):
         w = tf.cast(self.projections[0].matrix(), tf.float64)
         log_volume = tf.linalg.logdet(tf.matmul(w, w, transpose_a=True)) / 2
         return loss - self.settings.l2 * floor**2 * tf.cast(log_volume, loss.dtype)
+
+    def _activity_penalty(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor | float:
+        """Keeps units off the flat side of their activation, whose inverse magnifies every error."""
+        if not self.settings.activity_l2:
+            return 0.0
+        return self.settings.activity_l2 * sum(
+            tf.reduce_mean(tf.square(tf.reshape(layer.pre_activation(x), [-1, layer.outputs_size]) - 1), 1)
+            for layer, x in zip(self.projections[:-1], inputs, strict=False)
+        )
 
     def _natural_rows(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The batch that the likelihood sees."""

@@ -38,6 +38,8 @@ class PBNSettings(RecognizerSettings):
     pretrain_rate: float = 3e-3
     dropout: Sequence[float] = ()
     """For the class loss, on the outputs of the first layers."""
+    activity_l2: float = 0.0
+    """For the class loss, the weight of the hidden pre-activations' squared distance from 1."""
     class_loss_per_c: float = 0.0
     """Times C, the weight that the class loss keeps beside the likelihood."""
     random_layers: Sequence[int] = (1, 2)
@@ -61,8 +63,8 @@ class PBNSettings(RecognizerSettings):
         return self.class_loss_per_c * self.c
 
     @property
-    def total_steps(self) -> int:
-        return self.pretrain_steps + self.steps
+    def phases(self) -> dict[str, int]:
+        return {"pretrain_steps": self.pretrain_steps, "steps": self.steps}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -9,11 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.core.errors import InputError
+from zoo.core.examples import Examples
 from zoo.keyed import Keys
 from zoo.kinds.base import Decoded, Signature
 from zoo.kinds.files import FilePreprocessor, traced
-from zoo.kinds.images import decoding, serving
+from zoo.kinds.images import decoding, scores, serving, writing
 from zoo.kinds.images.arrays import PixelArrays
+from zoo.kinds.metric import Draw
 
 LUMA = (0.299, 0.587, 0.114)
 # Ink that nowhere darkens white by this share of the range is too pale to be meant for white.
@@ -36,6 +39,7 @@ class Pixels(FilePreprocessor, PixelArrays):
     """
 
     endings, formats, tfds_feature = decoding.ENDINGS, decoding.FORMATS, "Image"
+    output_endings = (".npy", "/")
     decoded_specs = (tf.TensorSpec([None] * 4, tf.uint8),)
 
     def __init__(self, height: int, width: int, channels: int, **kwargs: Any) -> None:
@@ -113,6 +117,12 @@ class Pixels(FilePreprocessor, PixelArrays):
         resized = traced(self)(images if images.dtype == np.uint8 else self.quantize(images)).numpy()
         finite = np.isfinite(images).all(axis=(1, 2, 3), keepdims=True)
         return resized if images.dtype == np.uint8 else np.where(finite, resized, np.float32("nan"))
+
+    def write_folder(self, batches: Iterable[np.ndarray], path: Path, count: int) -> None:
+        writing.write_folder(batches, path, count)
+
+    def judged_picture(self, draw: Draw, real: Examples) -> np.ndarray:
+        return scores.beside_nearest(draw, real)
 
     def raw_signatures(self, keys: Keys) -> dict[str, Signature]:
         pngs = tf.io.encode_png(self.quantize(self.random_examples(keys)))
