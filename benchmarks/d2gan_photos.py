@@ -1,8 +1,9 @@
-"""D2GAN on photos: the paper's Table 2 and Figures 4 and 5, and what augmentation does for small data.
+"""D2GAN on photos: the paper's Table 2 and Figures 4 and 5, and what short runs reach.
 
-python -m benchmarks.d2gan_photos [--cifar10=SOURCE ...] [--count=N] [table2 figures4_5 augmentation]
+python -m benchmarks.d2gan_photos [--cifar10=SOURCE ...] [--count=N] [table2 figures4_5 quick few transfer]
 """
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ SOURCES = {
 PRESETS = flags.DEFINE_list("presets", list(SOURCES), "The data sets of Figures 4 and 5.")
 COUNT = flags.DEFINE_integer("count", 50_000, "How many samples to score.")
 EXTRACTOR = flags.DEFINE_string("extractor", "inception_2015", "The published scores use inception_2015.")
+MINUTES = flags.DEFINE_float("minutes", 14.5, "The time of the parts quick and few.")
+PHOTOS = flags.DEFINE_string(
+    "photos", None, "For transfer, a folder of at least 125 photos of another source."
+)
+START = flags.DEFINE_string("start", "d2gan_cifar10", "The model that transfer starts from.")
 
 _TABLE_2 = {
     "Real data": 11.24,
@@ -37,7 +43,7 @@ _TABLE_2 = {
 _PUBLISHED_D2GAN = 7.15
 _RUNS = {"DCGAN": ("gan", "paper"), "DCGAN, tuned": ("gan", "tuned"), "D2GAN, tuned": ("d2gan", "tuned")}
 _KEYS = ("inception_score", "fid", "precision", "recall")
-_FEW_IMAGES = 2000
+_FEW_IMAGES, _TRANSFER_IMAGES, _TRANSFER_SIDE = 2000, 500, 48
 
 
 def trained(preset: str, name: str) -> str:
@@ -47,10 +53,11 @@ def trained(preset: str, name: str) -> str:
     return harness.train("d2gan", f"photos/{preset}_{objective}_{recipe}", conditional=False, **options)
 
 
-def scores(run: str, **options: Any) -> dict[str, float]:
+def scores(run: str, count: int | None = None, **options: Any) -> dict[str, float]:
     """With the sample count and the extractor taken off their names."""
-    figures = harness.evaluate(run, count=COUNT.value, extractor=EXTRACTOR.value, **options)
-    return {name.split(f"_{COUNT.value}_")[0]: value for name, value in figures.items()}
+    count = min(count or COUNT.value, COUNT.value)
+    figures = harness.evaluate(run, count=count, extractor=EXTRACTOR.value, **options)
+    return {name.split(f"_{count}_")[0]: value for name, value in figures.items()}
 
 
 def real_score(figures: dict[str, float]) -> float:
@@ -84,20 +91,44 @@ def figures4_5() -> None:
     harness.save(figure, "d2gan_figure4.png")
 
 
-def augmentation() -> None:
-    """Both runs are scored against CIFAR-10's test images."""
-    source, few = SOURCES["cifar10"].value or "tfds:cifar10", harness.path("photos/few_images.npy")
-    if not few.exists():
-        train = DataSpec(source).load(Pixels(32, 32, 3)).train
-        few.parent.mkdir(parents=True, exist_ok=True)
-        np.save(few, train.take(np.random.default_rng(0).choice(len(train), _FEW_IMAGES, replace=False)))
-    rows = []
-    for augment in (False, True):
-        run = harness.train("d2gan", f"photos/few_{augment}", preset="images", data=few, augment=augment)
-        rows.append([f"--augment={augment}", *map(scores(run, data=source).get, _KEYS)])
-    title = f"{_FEW_IMAGES} CIFAR-10 images, by {EXTRACTOR.value} on {COUNT.value} samples"
-    harness.table(title, ["", *_KEYS], rows)
+def timed(name: str, minutes: float, **options: Any) -> str:
+    return harness.train("d2gan", f"photos/{name}", max_minutes=minutes, eval_every=0, **options)
+
+
+def quick() -> None:
+    run = timed("quick", MINUTES.value, preset="cifar10", data=SOURCES["cifar10"].value, width=32)
+    harness.table(f"CIFAR-10 in {MINUTES.value} minutes", _KEYS, [map(scores(run).get, _KEYS)])
+
+
+def few() -> None:
+    """Without their classes, and scored against CIFAR-10's test images."""
+    source = SOURCES["cifar10"].value or "tfds:cifar10"
+    train = DataSpec(source).load(Pixels(32, 32, 3)).train
+    rows = np.random.default_rng(0).choice(len(train), min(_FEW_IMAGES, len(train)), replace=False)
+    run = timed("few", MINUTES.value, preset="images", data=_saved("few_images", train.take(rows)), width=32)
+    figures, keys = scores(run, _FEW_IMAGES, data=source), (*_KEYS, "copied")
+    harness.table(f"{len(rows)} CIFAR-10 images in {MINUTES.value} minutes", keys, [map(figures.get, keys)])
+
+
+def transfer() -> None:
+    """The quarters of each photo are four images. So few can only be scored against themselves."""
+    side = _TRANSFER_SIDE
+    photos = DataSpec(PHOTOS.value).load_all(Pixels(2 * side, 2 * side, 3), only_test=False).array()
+    quarters = photos.reshape(-1, 2, side, 2, side, 3).swapaxes(2, 3).reshape(-1, side, side, 3)
+    data, rows, keys = _saved("other_images", quarters[:_TRANSFER_IMAGES]), [], (*_KEYS, "copied")
+    for name, minutes, start in (("nothing", 20, None), ("pretrained", 5, START.value)):
+        run = timed(f"from_{name}", minutes, preset="images", data=data, init_from=start)
+        rows.append([start or name, minutes, *map(scores(run, _TRANSFER_IMAGES, data=data).get, keys)])
+        harness.save(pictures.grid(zoo.load(run).sample(64)), f"d2gan_from_{name}.png")
+    harness.table(f"{_TRANSFER_IMAGES} images of another source", ["From", "Minutes", *keys], rows)
+
+
+def _saved(name: str, images: np.ndarray) -> Path:
+    path = harness.path(f"photos/{name}.npy")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, images)
+    return path
 
 
 if __name__ == "__main__":
-    harness.run({part.__name__: part for part in (table2, figures4_5, augmentation)})
+    harness.run({part.__name__: part for part in (table2, figures4_5, quick, few, transfer)})

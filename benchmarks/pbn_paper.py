@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 
 import zoo
 from benchmarks import harness, speech
-from zoo.core.settings import RECIPES
 from zoo.data.dataset import Dataset
 from zoo.pbn.bank import MIXING_CONSTANTS
 
 SPLIT = flags.DEFINE_enum("split", "speaker", ["speaker", "random"], "The paper's split is random.")
+RECIPES = flags.DEFINE_list("recipes", ["paper", "tuned"], "The recipes to run.")
 
 PAPER_ACCURACY = {"three,tree": (0.870, 0.881), "no,go": (0.874, 0.810), "bird,bed": (0.960, 0.946)}
 PAPER_BANK_ERROR, PAPER_DNN_ERROR = 0.21, 0.129
@@ -48,9 +48,9 @@ def pbn(recipe: str, pair: str) -> str:
 def table1() -> None:
     rows = []
     for pair in speech.pairs():
-        ours = [harness.evaluate(run(r, pair))["accuracy"] for r in RECIPES[::-1] for run in (dnn, pbn)]
+        ours = [harness.evaluate(run(r, pair))["accuracy"] for r in RECIPES.value for run in (dnn, pbn)]
         rows.append([pair.replace(",", "–"), *PAPER_ACCURACY.get(pair, (None, None)), *ours])
-    header = [f"{source}: {net}" for source in ("Published", *RECIPES[::-1]) for net in ("DNN", "PBN")]
+    header = [f"{source}: {net}" for source in ("Published", *RECIPES.value) for net in ("DNN", "PBN")]
     harness.table("Table I: test accuracy with 500 training clips a word", ["Pair", *header], rows)
 
 
@@ -58,7 +58,7 @@ def figures2_3() -> None:
     pair, rows = speech.pairs()[0], []
     test = data(pair).test
     x = test.take(np.linspace(0, len(test) - 1, min(100, len(test))).astype(int))
-    for recipe in RECIPES:
+    for recipe in RECIPES.value:
         for number, run in ((2, dnn), (3, pbn)):
             model = zoo.load(run(recipe, pair))
             layers = [model.reconstruct(x, layer + 1) for layer in range(model.depth)]
@@ -80,7 +80,7 @@ def _reconstruction_error(rebuilt: np.ndarray, x: np.ndarray) -> str:
 def figure4() -> None:
     words, rows = ",".join(speech.pairs()), []
     figure = Figure((9, 6), layout="tight")
-    for recipe, (left, right) in zip(RECIPES, figure.subplots(2, 2), strict=True):
+    for recipe, (left, right) in zip(RECIPES.value, figure.subplots(2, 2), strict=False):
         classifier = trained("classifier", "classifier", recipe, words)
         run = harness.path(f"pbn_paper/{SPLIT.value}/{recipe}/mixture")
         members = ",".join(pbn(recipe, pair) for pair in speech.pairs())
@@ -104,19 +104,22 @@ def figure4() -> None:
     harness.save(figure, "pbn_figure4.png")
     published = ["Published, with three–tree", PAPER_BANK_ERROR, None, PAPER_DNN_ERROR, None]
     header = ["", "Bank, by likelihood", "Bank, balanced", "DNN", "Mixture"]
-    harness.table(f"Figure 4: error on {words}", header, [published, *rows[::-1]])
+    harness.table(f"Figure 4: error on {words}", header, [published, *rows])
 
 
 def figure5() -> None:
     pair, rows = speech.pairs()[0], []
     train = data(pair).train
     real = train.take(np.random.default_rng(0).choice(len(train), SHOWN))
-    for recipe in RECIPES:
+    for recipe in RECIPES.value:
         model = zoo.load(pbn(recipe, pair))
         tiles = np.concatenate([real, model.sample(2 * SHOWN)])
         harness.save(model.preprocessor.picture(tiles, columns=SHOWN), f"pbn_figure5_{recipe}.png")
-        rows.append([recipe, zoo.load(dnn(recipe, pair)).sampling_efficiency(), model.sampling_efficiency()])
-    harness.table("Figure 5: sampling efficiency, which the paper takes as 1", ["", "DNN", "PBN"], rows)
+        loud = np.mean(model.sample(500).max(axis=(1, 2)) > train.array().max())
+        efficiency = [each.sampling_efficiency() for each in (zoo.load(dnn(recipe, pair)), model)]
+        rows.append([recipe, *efficiency, loud])
+    header = ["", "Sampling efficiency, DNN", "PBN", "Samples louder than any training clip"]
+    harness.table("Figure 5: the paper takes the sampling efficiency as 1", header, rows)
 
 
 def trade() -> None:

@@ -94,7 +94,7 @@ def _clone(network: keras.Model) -> keras.Model:
     def as_plain(config: dict[str, Any]) -> dict[str, Any]:
         name = config.get("registered_name") or ""
         # These differ from Keras's only in how they train.
-        if name in ("zoo>Conv2DTranspose", "zoo>BatchNormalization"):
+        if name in ("zoo>Conv2D", "zoo>Conv2DTranspose", "zoo>BatchNormalization"):
             return config | {"module": "keras.layers", "registered_name": None}
         if name.startswith("zoo>"):
             raise InputError(

@@ -16,7 +16,12 @@ def define_flags(define: options.Definer) -> None:
     define.float("beta", None, "In (0, 1]. The weight of KL(G‖data), which stays on the data.")
     define.enum("objective", "d2gan", ["d2gan", "gan", "unrolled"], "D2GAN, or a baseline.")
     define.enum("generator_loss", None, ["paper", "normalized"], "Which loss D2GAN's generator has.")
-    define.integer("image_size", None, "The side that photos are cropped to: 32, 64 or 128.")
+    define.parsed(
+        options.ImageSize(), "image_size", "What photos are cropped to: a side up to 256, or WIDTHxHEIGHT."
+    )
+    define.boolean(
+        "mirror", None, "Learn from mirror images too. Not for text, or where left and right matter."
+    )
     define.integer(
         "width", None, "The channels next to the image, or for rows a layer's units.", lower_bound=1
     )

@@ -16,6 +16,7 @@ from zoo.core.errors import InputError
 from zoo.core.settings import RunDefaults, Settings
 from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec, absolute
+from zoo.kinds import Preprocessor
 from zoo.model import Model
 
 Preset = TypeVar("Preset", bound=Settings)
@@ -67,6 +68,14 @@ class Trainer(Generic[Preset]):
         """The data that the flags name, for a run with these `settings`."""
         raise NotImplementedError
 
+    def preprocessor(self, preset: Any, start: Model | None) -> tuple[Preprocessor, bool]:
+        """That of `preset`, for weights from `start`, and whether it has yet to take sizes from the data."""
+        own = preset.preprocessor()
+        if start and preset.sized_by_data and type(start.preprocessor) is type(own):
+            # Weights fit only the sizes that they were trained with.
+            return own.sized_like(start.preprocessor), False
+        return own, preset.sized_by_data
+
     def sized(self, preset: Preset, dataset: Dataset) -> Preset:
         """`preset`, with the budget that suits `dataset`."""
         return preset
@@ -95,17 +104,10 @@ class Trainer(Generic[Preset]):
             raise InputError("`steps` must be at least 1.")
         spec = self.source(asdict(preset))
         start = zoo.load(self.values.init_from, compile=False) if self.values.init_from else None
-        # Weights fit only the sizes that they were trained with.
-        inherits = (
-            start is not None
-            and preset.sized_by_data
-            and type(start.preprocessor) is type(preset.preprocessor())
-        )
-        preprocessor = preset.preprocessor()
-        preprocessor = preprocessor.sized_like(start.preprocessor) if start and inherits else preprocessor
+        preprocessor, sized_by_data = self.preprocessor(preset, start)
         earlier = start and provenance.seen_by(self.values.init_from, start.preprocessor)
         record = folder.read_record() if folder.has_results() else None
-        dataset = spec.load(preprocessor, preset.sized_by_data and not inherits, record, earlier)
+        dataset = spec.load(preprocessor, sized_by_data, record, earlier)
         folder.require_same_data(dataset)
         stored = folder.read_config() if folder.has_results() and folder.config_file.exists() else {}
         # A run that was killed before its first checkpoint keeps the schedule that was fitted to its time.

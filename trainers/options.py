@@ -30,6 +30,13 @@ class _Widths(flags.ListParser):
         return [int(width) for width in super().parse(argument)]
 
 
+class ImageSize(flags.ArgumentParser):
+    """A side, or text such as 96x64, which the preset reads."""
+
+    def parse(self, argument: str) -> Any:
+        return int(argument) if argument.isdecimal() else argument
+
+
 def define_model(define: Definer) -> None:
     """Adds --model through `define`."""
     define.string("model", None, "A run folder, a .keras file or a pretrained name.", required=True)

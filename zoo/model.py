@@ -140,9 +140,14 @@ def copy_layers(targets: Sequence[keras.Layer], sources: Sequence[keras.Layer]) 
         return [tuple(weight.shape) for layer in layers for weight in layer.weights]
 
     if shapes(targets) != shapes(sources):
-        raise InputError(
-            "The model of `init_from` has other layers than this one. "
-            "Use the preset, recipe and sizes that it was trained with."
-        )
+        raise other_layers()
     for target, source in zip(targets, sources, strict=True):
         target.set_weights(source.get_weights())
+
+
+def other_layers() -> InputError:
+    """The error for a model to start from whose weights do not fit."""
+    return InputError(
+        "The model of `init_from` has other layers than this one. "
+        "Use the preset, recipe and sizes that it was trained with."
+    )

@@ -18,7 +18,8 @@ from zoo.classifier import Classifier
 from zoo.classifier.presets import ClassifierPreset
 from zoo.core.examples import Examples
 from zoo.d2gan import OBJECTIVES, Adversarial
-from zoo.d2gan.networks import DCGAN, FullyConnected
+from zoo.d2gan.networks import FullyConnected
+from zoo.d2gan.photo_networks import SkipConvNet
 from zoo.d2gan.presets import GANPreset
 from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
@@ -33,7 +34,15 @@ CLASSES = ("low", "high")
 _RUN = {"batch_size": 8, "steps": 4, "steps_per_call": 2, "eval_every": 0, "cosine_decay": True}
 _POINTS = GANPreset(**_RUN, architecture=FullyConnected(4, None, (8,), (8,)), instance_noise=0.1)
 _IMAGES = replace(
-    _POINTS, architecture=DCGAN(4, None, 2, 3), kind="images", channels=3, image_size=16, augment=True
+    _POINTS,
+    architecture=SkipConvNet(4, None, 2),
+    kind="images",
+    channels=3,
+    image_size=16,
+    fresh_noise=False,
+    mirror=True,
+    augment=True,
+    tolerated_kl=-100.0,
 )
 _AUGMENTED = {**_RUN, "augment": True, "one_against_all": True, "l2": 1e-3}
 _PBN = PBNPreset(**_AUGMENTED, pretrain_steps=2, dropout=(0.1,), class_loss_per_c=0.1, c=5.0)

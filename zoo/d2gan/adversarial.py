@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -13,12 +13,21 @@ from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.schedule import CosinePhases
 from zoo.d2gan.building import Building
-from zoo.d2gan.players import Condition, Logits
+from zoo.d2gan.players import Condition, Logits, given
 from zoo.keyed import Keys
 
 # Instance noise has faded after this share of the steps.
 _NOISY_SHARE = 0.9
 _REFIT_BATCH = 512
+# The augmentation can go from none to all in so many steps.
+_STEPS_TO_FULL_STRENGTH = 1000
+
+
+class Drawn(NamedTuple):
+    """A training batch of the generator, and the tape that saw it made."""
+
+    fake: tf.Tensor
+    tape: tf.GradientTape
 
 
 class Adversarial(Building):
@@ -35,7 +44,20 @@ class Adversarial(Building):
     def start_step(self, data: Any) -> tuple[tf.Tensor, Condition, Keys]:
         """The examples of the batch `data` as the networks see them, their conditions, and their keys."""
         keys = self.step_keys(keras.utils.unpack_x_y_sample_weight(data)[0])
-        return *self.real_batch(data, keys), keys
+        real, condition = self.real_batch(data, keys)
+        if self.settings.mirror:
+            real = tf.where(keys.fold("mirror").uniform([1, 1, 1]) < 0.5, tf.reverse(real, [2]), real)
+        return real, condition, keys
+
+    def draw(self, condition: Condition, keys: Keys) -> Drawn:
+        """The generator's batch under `condition`, on the noise of `keys`."""
+        z = keys.normal([self.generator_noise])
+        with _watching(self.generator.trainable_weights) as tape:
+            return Drawn(self.generator(given(z, condition), training=True), tape)
+
+    def redraw(self, drawn: Drawn, condition: Condition, keys: Keys) -> Drawn:
+        """The batch that the generator learns from: a new one by `condition` and `keys`, or else `drawn`."""
+        return self.draw(condition, keys.fold("second noise")) if self.settings.fresh_noise else drawn
 
     def update_discriminators(
         self,
@@ -59,15 +81,22 @@ class Adversarial(Building):
             terms = self.discriminator_loss(*logits)
             logs = {name: replicas.per_replica_mean(term) for name, term in terms.items()}
         optimizer.apply(tape.gradient(logs["discriminator_loss"], weights), weights)
+        if keys and self.augment_strength is not None:
+            self._adjust_augmentation(*logits)
         return logs
 
-    def update_generator(
-        self, loss_of: Callable[[tf.Tensor], tf.Tensor], condition: Condition, keys: Keys
-    ) -> tf.Tensor:
-        """One step down the mean of `loss_of` on examples that `keys` draw under `condition`."""
+    def _adjust_augmentation(self, real: Logits, fake: Logits) -> None:
+        """It grows while the discriminators pull away, and shrinks otherwise (after Karras et al., 2020)."""
+        both_kls = replicas.total(replicas.per_replica_mean(self.log_ratio(real) - self.log_ratio(fake)))
+        change = tf.sign(both_kls - self.settings.tolerated_kl) / _STEPS_TO_FULL_STRENGTH
+        strength: keras.Variable = self.augment_strength
+        strength.assign(tf.clip_by_value(strength + change, 0, 1))
+
+    def update_generator(self, loss_of: Callable[[tf.Tensor], tf.Tensor], drawn: Drawn) -> tf.Tensor:
+        """One step down the mean of `loss_of` on the examples that were `drawn`."""
         weights = self.generator.trainable_weights
-        with _watching(weights) as tape:
-            loss = replicas.per_replica_mean(loss_of(self.generate(condition, keys)))
+        with drawn.tape as tape:
+            loss = replicas.per_replica_mean(loss_of(drawn.fake))
         self.optimizer.apply(tape.gradient(loss, weights), weights)
         self.update_average()
         return loss
@@ -84,7 +113,10 @@ class Adversarial(Building):
             # Blurred modes overlap, which gives the generator a slope towards those that it lacks.
             left = tf.nn.relu(1 - tf.cast(self.step, tf.float32) / (_NOISY_SHARE * self.settings.steps))
             x += (last + (first - last) * left**2) * keys.fold("blur").normal(self.network_shape)
-        return self.preprocessor.augmenter.differentiable(x, keys) if self.settings.augment else x
+        if not self.settings.augment:
+            return x
+        strength = 1.0 if self.augment_strength is None else tf.convert_to_tensor(self.augment_strength)
+        return self.preprocessor.augmenter.differentiable(x, keys, strength)
 
     def adapt(self, train: Examples) -> None:
         super().adapt(train)

@@ -25,12 +25,12 @@ class GAN(Adversarial):
     """
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        """Updates the discriminator on the batch `data`, and then the generator on fresh noise."""
+        """Updates the discriminator on the batch `data`, and then the generator."""
         real, condition, keys = self.start_step(data)
-        fake = self.generate(condition, keys.fold("first noise"))
-        logs = self.update_discriminators(real, fake, condition, self.discriminator_optimizer, keys)
+        drawn = self.draw(condition, keys.fold("first noise"))
+        logs = self.update_discriminators(real, drawn.fake, condition, self.discriminator_optimizer, keys)
         loss_of = partial(self.generator_loss, real=real, condition=condition, keys=keys.fold("generator"))
-        loss = self.update_generator(loss_of, condition, keys.fold("second noise"))
+        loss = self.update_generator(loss_of, self.redraw(drawn, condition, keys))
         return self.end_step(real, **logs, generator_loss=loss)
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:

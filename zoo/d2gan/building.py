@@ -1,5 +1,6 @@
 """From a preset and from data to a GAN's networks, classes and sizes."""
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -20,9 +21,11 @@ from zoo.d2gan.presets import GANPreset, GANSettings
 from zoo.d2gan.sampling import Sampling
 from zoo.fitting import ClassWeight
 from zoo.kinds.base import Decoded
-from zoo.model import Model
+from zoo.model import Model, other_layers
 from zoo.tabular.coding import RowCoding
 from zoo.tabular.statistics import RowStatistics
+
+log = logging.getLogger(__name__)
 
 
 class Building(Sampling):
@@ -47,15 +50,40 @@ class Building(Sampling):
 
     @classmethod
     def from_settings(
-        cls, preset: GANPreset, preprocessor: kinds.Preprocessor, classes: Sequence[str] = ()
+        cls,
+        preset: GANPreset,
+        preprocessor: kinds.Preprocessor,
+        classes: Sequence[str] = (),
+        like: Model | None = None,
     ) -> Self:
-        """An untrained model with the networks of `preset`, for the data of `preprocessor` in `classes`."""
-        networks = []
-        if preset.architecture:
-            networks = preset.architecture.networks(
+        """An untrained model of `preset`, for the data of `preprocessor` in `classes`.
+
+        Its networks are the preset's, or else of the sort that the model `like` has, to start from that.
+        """
+        architecture, networks = preset.architecture, []
+        if architecture and isinstance(like, Sampling):
+            architecture = like.architecture
+            if not architecture:
+                networks, classes = cls._copies_of(like, preprocessor, classes), like.classes
+        if architecture:
+            networks = architecture.networks(
                 preprocessor.example_shape, len(classes), cls.discriminator_count
             )
-        return cls(*networks, preprocessor=preprocessor, classes=classes, **GANSettings.pick(asdict(preset)))
+        settings = GANSettings.pick(asdict(preset)) | {"architecture": architecture}
+        return cls(*networks, preprocessor=preprocessor, classes=classes, **settings)
+
+    @classmethod
+    def _copies_of(
+        cls, model: Sampling, preprocessor: kinds.Preprocessor, classes: Sequence[str]
+    ) -> list[keras.Model]:
+        """A user's own networks, or those of release 0.1.0, which we can't build for other data."""
+        model.require_networks()
+        fits = model.example_shape == preprocessor.example_shape and model.classes in ((), tuple(classes))
+        if model.coding or model.discriminator_count != cls.discriminator_count or not fits:
+            raise other_layers()
+        if classes and not model.classes:
+            log.info("The networks of `init_from` take no class, so the data's classes are ignored.")
+        return [each.from_config(each.get_config()) for each in (model.generator, *model.discriminators)]
 
     def fit(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """Keras's `fit`. Given neither `batch_size` nor `epochs`, the recipe for rows chooses both.
@@ -136,7 +164,9 @@ class Building(Sampling):
                 kind.classes,
                 np.nan_to_num(x[:, kind.label_element], nan=NO_LABEL).astype(int),
             )
-        statistics = RowStatistics.fit(x, labels, kind.categories, self.settings.seed, kind.label_element)
+        statistics = RowStatistics.fit(
+            x, labels, kind.categories, self.settings.seed, kind.label_element, self.settings.most_clusters
+        )
         with self.distribute_strategy.scope():
             generator, *discriminators = row_networks.networks(
                 statistics, self.discriminator_count, self.settings

@@ -1,20 +1,18 @@
-"""Keras's strided convolutions with "same" padding, rearranged where a CPU is slow at them.
+"""Keras's convolutions with "same" padding, rearranged where a CPU is slow at them.
 
-- Next to an image, with its few channels, the transposed convolution takes four times as long as it need.
-  There, blocks of pixels become channels, and the stride becomes 1.
+- Towards a map with few channels, such as an image, the transposed convolution takes up to four times as long
+  as it need. There, blocks of 2 × 2 pixels become channels, and the stride becomes 1.
 - In bfloat16, oneDNN's weight gradient gains nothing, while its forward pass runs twice as fast. That
   gradient is itself a forward convolution, once batch and channels change places.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-# With fewer channels on the larger map, the ordinary gradient is as fast.
-_FEWEST_CHANNELS = 64
-_MOST_IMAGE_CHANNELS = 4
+_MOST_IMAGE_CHANNELS, _MOST_CHANNELS_IN_BLOCKS = 4, 48
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -23,12 +21,8 @@ class Conv2D(keras.layers.Conv2D):
 
     def convolution_op(self, inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
         stride, kernel = self.strides[0], tf.convert_to_tensor(kernel)
-        if _is_at_image(kernel, stride) and not any(side % stride for side in inputs.shape[1:3]):
-            blocked, margin = _in_blocks(kernel, stride)
-            blocks = tf.nn.space_to_depth(tf.pad(inputs, [[0, 0], margin, margin, [0, 0]]), stride)
-            return tf.nn.conv2d(blocks, blocked, 1, "VALID")
-        if _gains(inputs, kernel, stride):
-            return halve(inputs, kernel)
+        if _gains(inputs, kernel):
+            return convolve(inputs, kernel, stride)
         return super().convolution_op(inputs, kernel)
 
 
@@ -38,73 +32,65 @@ class Conv2DTranspose(keras.layers.Conv2DTranspose):
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         stride, kernel = self.strides[0], tf.convert_to_tensor(self.kernel)
-        if _is_at_image(kernel, stride):
-            blocked, (before, _) = _in_blocks(kernel, stride)
-            sides = [side + blocked.shape[0] - 1 for side in inputs.shape[1:3]]
-            shape = [tf.shape(inputs)[0], *sides, blocked.shape[2]]
-            padded = tf.nn.depth_to_space(tf.nn.conv2d_transpose(inputs, blocked, shape, 1, "VALID"), stride)
-            outputs = tf.slice(
-                padded, [0, before, before, 0], [-1, *(stride * n for n in inputs.shape[1:3]), -1]
-            )
-        elif _gains(inputs, kernel, stride):
-            outputs = double(inputs, kernel)
-        else:
+        if stride != 2 or not _gains(inputs, kernel):
             return super().call(inputs)
+        outputs = double(inputs, kernel)
         return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
 
 
-def _is_at_image(kernel: tf.Tensor, stride: int) -> bool:
-    return kernel.shape[2] <= _MOST_IMAGE_CHANNELS and 1 < stride < kernel.shape[0]
+def convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int) -> tf.Tensor:
+    """The convolution of `x` with `kernel`, at that `stride`."""
 
+    @tf.custom_gradient
+    def forward(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return _transposed(upstream, kernel, x.shape[1:3], stride), _by_kernel(
+                x, upstream, kernel, stride
+            )
 
-def _in_blocks(kernel: tf.Tensor, stride: int) -> tuple[tf.Tensor, list[int]]:
-    """`kernel` for an image in blocks of `stride`, and the margins that the image then needs."""
-    size, _, channels, filters = kernel.shape
-    blocks, before = -(-size // stride), (size - stride) // 2
-    kernel = tf.pad(kernel, [[0, blocks * stride - size]] * 2 + [[0, 0]] * 2)
-    kernel = tf.transpose(tf.reshape(kernel, [blocks, stride, blocks, -1]), [0, 2, 1, 3])
-    margin = [before, (blocks - 1) * stride - before]
-    return tf.reshape(kernel, [blocks, blocks, stride**2 * channels, filters]), margin
+        return tf.nn.conv2d(x, kernel, stride, "SAME"), gradient
 
-
-@tf.custom_gradient
-def halve(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """The convolution of `x` with `kernel`, at stride 2."""
-
-    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return tf.nn.conv2d_transpose(upstream, kernel, tf.shape(x), 2), _by_kernel(x, upstream, kernel)
-
-    return _halved(x, kernel), gradient
+    return forward(x, kernel)
 
 
 @tf.custom_gradient
 def double(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """The transposed convolution of `x` with `kernel`."""
+    """The transposed convolution of `x` with `kernel`, at stride 2."""
 
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return _halved(upstream, kernel), _by_kernel(upstream, x, kernel)
+        return tf.nn.conv2d(upstream, kernel, 2, "SAME"), _by_kernel(upstream, x, kernel, 2)
 
-    return _doubled(x, kernel), gradient
-
-
-def _gains(inputs: tf.Tensor, kernel: tf.Tensor, stride: int) -> bool:
-    wide = stride == 2 and kernel.shape[2] >= _FEWEST_CHANNELS
-    return wide and inputs.dtype == tf.bfloat16 and not tf.config.get_visible_devices("GPU")
+    return _transposed(x, kernel, [2 * side for side in x.shape[1:3]], 2), gradient
 
 
-def _halved(large: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    return tf.nn.conv2d(large, kernel, 2, "SAME")
+def _gains(inputs: tf.Tensor, kernel: tf.Tensor) -> bool:
+    slow = inputs.dtype == tf.bfloat16 or kernel.shape[2] <= _MOST_IMAGE_CHANNELS
+    return slow and not tf.config.get_visible_devices("GPU")
 
 
-def _doubled(small: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    shape = [tf.shape(small)[0], 2 * small.shape[1], 2 * small.shape[2], kernel.shape[2]]
-    return tf.nn.conv2d_transpose(small, kernel, shape, 2)
+def _transposed(small: tf.Tensor, kernel: tf.Tensor, sides: Sequence[int], stride: int) -> tf.Tensor:
+    """The transposed convolution of `small`, to a map with these `sides`."""
+    size, _, channels, filters = kernel.shape
+    batch = tf.shape(small)[0]
+    if stride != 2 or channels > _MOST_CHANNELS_IN_BLOCKS:
+        return tf.nn.conv2d_transpose(small, kernel, [batch, *sides, channels], stride)
+    blocks = -(-size // 2)
+    kernel = tf.reshape(tf.pad(kernel, [[0, size % 2]] * 2 + [[0, 0]] * 2), [blocks, 2, blocks, -1])
+    kernel = tf.reshape(tf.transpose(kernel, [0, 2, 1, 3]), [blocks, blocks, 4 * channels, filters])
+    rows, columns = (side + blocks - 1 for side in small.shape[1:3])
+    large = tf.nn.conv2d_transpose(small, kernel, [batch, rows, columns, 4 * channels], 1, "VALID")
+    # This is depth_to_space, whose own operation moves one number at a time.
+    large = tf.transpose(tf.reshape(large, [-1, columns, 2, 2 * channels]), [0, 2, 1, 3])
+    top, left = ((size - 2 + side % 2) // 2 for side in sides)
+    large = tf.reshape(large, [-1, 2 * rows, 2 * columns * channels])
+    cropped = tf.slice(large, [0, top, left * channels], [-1, sides[0], sides[1] * channels])
+    return tf.reshape(cropped, [-1, *sides, channels])
 
 
-def _by_kernel(large: tf.Tensor, small: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    excess = [2 * (small.shape[axis] - 1) + kernel.shape[0] - large.shape[axis] for axis in (1, 2)]
+def _by_kernel(large: tf.Tensor, small: tf.Tensor, kernel: tf.Tensor, stride: int) -> tf.Tensor:
+    excess = [stride * (small.shape[axis] - 1) + kernel.shape[0] - large.shape[axis] for axis in (1, 2)]
     margins = [[total // 2, total - total // 2] for total in excess]
     images, filters = tf.transpose(large, [3, 1, 2, 0]), tf.transpose(small, [1, 2, 0, 3])
     return tf.transpose(
-        tf.nn.conv2d(images, filters, 1, [[0, 0], *margins, [0, 0]], dilations=2), [1, 2, 0, 3]
+        tf.nn.conv2d(images, filters, 1, [[0, 0], *margins, [0, 0]], dilations=stride), [1, 2, 0, 3]
     )

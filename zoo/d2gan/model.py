@@ -26,7 +26,7 @@ class D2GAN(Adversarial):
     Args:
         generator: Maps standard normal noise to examples.
         discriminator_1: Maps examples to one logit each.
-        discriminator_2: Another such network.
+        discriminator_2: Another such network. Without it, the first gives both logits.
         **kwargs: Fields of `GANSettings`, such as `alpha`, which weighs covering every mode, and
             `beta`, which weighs staying on the data; and the arguments of `Players`, such as `classes`.
 
@@ -49,17 +49,17 @@ class D2GAN(Adversarial):
         super().__init__(generator, discriminator_1, discriminator_2, **kwargs)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        """The discriminators ascend J on the batch `data`. Then the generator descends it, on fresh noise."""
+        """The discriminators ascend J on the batch `data`. Then the generator descends it."""
         real, condition, keys = self.start_step(data)
-        fake = self.generate(condition, keys.fold("first noise"))
-        logs = self.update_discriminators(real, fake, condition, self.discriminator_optimizer, keys)
+        drawn = self.draw(condition, keys.fold("first noise"))
+        logs = self.update_discriminators(real, drawn.fake, condition, self.discriminator_optimizer, keys)
 
         def generator_loss(fake: tf.Tensor) -> tf.Tensor:
             logits = self.discriminate(fake, condition, keys.fold("generator"))
             as_in_the_paper = self.settings.generator_loss == "paper"
             return self.paper_loss(logits) if as_in_the_paper else self.normalized_loss(logits)
 
-        loss = self.update_generator(generator_loss, condition, keys.fold("second noise"))
+        loss = self.update_generator(generator_loss, self.redraw(drawn, condition, keys))
         return self.end_step(real, **logs, generator_loss=loss)
 
     def discriminator_loss(self, real: Logits, fake: Logits) -> dict[str, tf.Tensor]:

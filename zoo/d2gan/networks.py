@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any, Self
 
 import keras
 from keras import layers
@@ -33,12 +34,25 @@ class Architecture:
         """A new network from examples of that `shape` to one logit."""
         raise NotImplementedError
 
+    def discriminators(self, shape: Sequence[int], count: int) -> list[keras.Model]:
+        """New networks that give `count` logits between them, for examples of that `shape`."""
+        return [self.discriminator(shape) for _ in range(count)]
+
     def networks(self, shape: Sequence[int], classes: int, discriminators: int) -> list[keras.Model]:
         """The generator and that many `discriminators`, for examples of `shape` in that many `classes`."""
-        critics = [self.discriminator(shape) for _ in range(discriminators)]
+        critics = self.discriminators(shape, discriminators)
         if not classes:
             return [self.generator(shape), *critics]
         return [self._conditional_generator(shape, classes), *(_projected(each, classes) for each in critics)]
+
+    def get_config(self) -> dict[str, Any]:
+        """Its fields, as Keras saves them."""
+        return asdict(self)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """The architecture whose fields are in `config`."""
+        return cls(**config)
 
     def _conditional_generator(self, shape: Sequence[int], classes: int) -> keras.Model:
         """A learned code of the class stands beside the noise, and is small enough not to drown it."""
@@ -56,6 +70,7 @@ class Architecture:
         return layers.Dense(units, activation, **self._initializer())
 
 
+@keras.saving.register_keras_serializable("zoo")
 @dataclass(frozen=True)
 class FullyConnected(Architecture):
     """Dense layers alone, as the paper has them for the ring and for MNIST."""
@@ -79,10 +94,11 @@ class FullyConnected(Architecture):
 
     def _hidden(self, units: int, activation: str, may_normalize: bool) -> list[keras.Layer]:
         if self.normalized and may_normalize:
-            return [self._dense(units), _batch_norm(), layers.Activation(activation)]
+            return [self._dense(units), batch_norm(), layers.Activation(activation)]
         return [self._dense(units, activation)]
 
 
+@keras.saving.register_keras_serializable("zoo")
 @dataclass(frozen=True)
 class DCGAN(Architecture):
     """Radford et al., 2015. `width` is the channel count nearest the image; it doubles inwards."""
@@ -97,9 +113,9 @@ class DCGAN(Architecture):
         doubling = partial(Conv2DTranspose, kernel_size=self.kernel_size, strides=2, padding="same")
         net = [keras.Input((self.noise_size,)), *_first_map(self._dense(math.prod(start)), start)]
         for width, sides in zip(inner[::-1], maps[::-1], strict=True):
-            odd = [layers.Cropping2D([(0, side % 2) for side in sides])] * any(side % 2 for side in sides)
-            net += [doubling(width, **self._initializer()), *odd, _batch_norm(), layers.ReLU()]
-        return keras.Sequential([*net, doubling(shape[2], activation="tanh", **self._initializer())])
+            net += [doubling(width, **self._initializer()), *_cropped(sides), batch_norm(), layers.ReLU()]
+        image = doubling(shape[2], activation="tanh", **self._initializer())
+        return keras.Sequential([*net, image, *_cropped(shape[:2])])
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
         net = [keras.Input(shape)]
@@ -113,6 +129,7 @@ class DCGAN(Architecture):
         return [self.width * 2 ** min(depth, 3) for depth in range(halvings)]
 
 
+@keras.saving.register_keras_serializable("zoo")
 @dataclass(frozen=True)
 class GatedConvNet(Architecture):
     """For small images of separate kinds, such as digits.
@@ -132,65 +149,29 @@ class GatedConvNet(Architecture):
             cell = layers.Rescaling(self.noise_size**0.5)(_cell_of(z, self.cells, STEEPNESS))
             x = layers.Concatenate()([z, cell])
         for layer in (
-            *(layers.Dense(16 * self.width), _batch_norm(), layers.ReLU()),
+            *(layers.Dense(16 * self.width), batch_norm(), layers.ReLU()),
             *_first_map(layers.Dense(math.prod(start)), start),
-            *(Conv2DTranspose(2 * self.width, 4, 2, "same"), _batch_norm(), layers.ReLU()),
+            *(Conv2DTranspose(2 * self.width, 4, 2, "same"), batch_norm(), layers.ReLU()),
             Conv2DTranspose(shape[2], 4, 2, "same", activation="tanh"),
         ):
             x = layer(x)
         return keras.Model(z, x)
 
     def discriminator(self, shape: Sequence[int]) -> keras.Model:
-        return keras.Sequential([keras.Input(shape), self.reader(shape), layers.Dense(1)])
-
-    def reader(self, shape: Sequence[int]) -> keras.Model:
-        """A discriminator's features."""
         net = [keras.Input(shape)]
         for depth, kernel_size in enumerate((4, 4, 3)):
             width = self.width * 2**depth
             net += _stage(Conv2D(width, kernel_size, 2, "same", **self._initializer()), depth)
         whole = [layers.Flatten(), self._dense(8 * self.width), layers.LeakyReLU(LEAK)]
-        return keras.Sequential([*net, *whole])
-
-
-@dataclass(frozen=True)
-class SharedChannelConvNet(Architecture):
-    """For images with a glyph in each channel. The channels share the layers that draw and read one.
-
-    Dense layers join them, so the generator can lose combinations, and the discriminators can tell.
-    """
-
-    width: int = 16
-    code_size: int = 16
-
-    def generator(self, shape: Sequence[int]) -> keras.Model:
-        z, gain = keras.Input((self.noise_size,)), self.noise_size**0.5
-        # With large weights and a small output, Adam's steps do not entangle the codes by chance.
-        mix = layers.Dense(
-            shape[2] * self.code_size, use_bias=False, kernel_initializer=keras.initializers.Orthogonal(gain)
-        )
-        codes = keras.ops.reshape(layers.Rescaling(1 / gain)(mix(z)), (-1, self.code_size))
-        glyphs = self._one_channel().generator((*shape[:2], 1))(codes)
-        return keras.Model(
-            z, layers.Permute((2, 3, 1))(keras.ops.reshape(glyphs, (-1, shape[2], *shape[:2])))
-        )
-
-    def discriminator(self, shape: Sequence[int]) -> keras.Model:
-        image = keras.Input(shape)
-        glyphs = keras.ops.reshape(layers.Permute((3, 1, 2))(image), (-1, *shape[:2], 1))
-        each = self._one_channel().reader(glyphs.shape[1:])(glyphs)
-        apart = keras.ops.reshape(each, (-1, shape[2] * each.shape[1]))
-        together = layers.LeakyReLU(LEAK)(layers.Dense(2 * self.width)(apart))
-        return keras.Model(image, layers.Dense(1)(layers.Concatenate()([apart, together])))
-
-    def _one_channel(self) -> GatedConvNet:
-        return GatedConvNet(self.code_size, self.initial_deviation, cells=0, width=self.width)
+        return keras.Sequential([*net, *whole, layers.Dense(1)])
 
 
 def _projected(discriminator: keras.Model, classes: int) -> keras.Model:
     """Adds a last layer of each class's own to the shared one (Miyato and Koyama, 2018)."""
     label, features = keras.Input((), dtype="int64"), discriminator.layers[-1].input
-    own = layers.Dot(1)([features, layers.Embedding(classes, features.shape[1], "zeros")(label)])
+    shape = discriminator.outputs[0].shape[1], features.shape[1]
+    kernels = layers.Reshape(shape)(layers.Embedding(classes, math.prod(shape), "zeros")(label))
+    own = layers.Dot((2, 1))([kernels, features])
     return keras.Model([discriminator.inputs[0], label], layers.Add()([discriminator.outputs[0], own]))
 
 
@@ -199,12 +180,17 @@ def _first_map(dense: keras.Layer, shape: Sequence[int]) -> list[keras.Layer]:
 
     Normalised after it, one fixed picture could supply all of a channel's variance, and the samples collapse.
     """
-    return [dense, _batch_norm(), layers.ReLU(), layers.Reshape(shape)]
+    return [dense, batch_norm(), layers.ReLU(), layers.Reshape(shape)]
+
+
+def _cropped(sides: Sequence[int]) -> list[keras.Layer]:
+    """What brings a doubled map down to `sides`, where one of them is odd."""
+    return [layers.Cropping2D([(0, side % 2) for side in sides])] if any(side % 2 for side in sides) else []
 
 
 def _stage(convolution: keras.Layer, depth: int) -> list[keras.Layer]:
     """As in DCGAN, a discriminator's first stage has no batch normalisation."""
-    return [convolution, *([_batch_norm()] if depth else []), layers.LeakyReLU(LEAK)]
+    return [convolution, *([batch_norm()] if depth else []), layers.LeakyReLU(LEAK)]
 
 
 def _cell_of(z: keras.KerasTensor, cells: int, steepness: float) -> keras.KerasTensor:
@@ -217,5 +203,6 @@ def _normal(deviation: float) -> keras.Initializer:
     return keras.initializers.RandomNormal(0, deviation)
 
 
-def _batch_norm() -> keras.Layer:
-    return BatchNormalization(momentum=0.9, epsilon=1e-5, synchronized=True)
+def batch_norm(name: str | None = None) -> keras.Layer:
+    """A layer of that `name`, with the settings of the first author's DCGAN."""
+    return BatchNormalization(momentum=0.9, epsilon=1e-5, synchronized=True, name=name)

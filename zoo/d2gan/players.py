@@ -10,9 +10,11 @@ from zoo import kinds
 from zoo.core.errors import InputError
 from zoo.core.standardize import Standardize
 from zoo.d2gan.conditions import Conditions
+from zoo.d2gan.networks import Architecture
 from zoo.d2gan.presets import GANSettings
+from zoo.d2gan.transfer import transfer
 from zoo.keyed import Keys
-from zoo.model import Model, copy_layers
+from zoo.model import Model, copy_layers, other_layers
 from zoo.tabular.coding import RowCoding
 
 Logits = Sequence[tf.Tensor]
@@ -28,12 +30,13 @@ class Players(Model):
 
     Args:
         generator: Maps standard normal noise to examples. None leaves all networks to `adapt`.
-        *discriminators: Each maps examples to one logit.
+        *discriminators: Each maps examples to one logit. Or one network gives all of the logits.
         noise_size: The generator's. Needed only where it has no `keras.Input`.
         pixels: Whether the data are uint8 images, which the networks see from −1 to 1. `fit` sets this
             when it meets them.
         classes: The classes' names. With them, each network takes a list of its input and a class index.
         coding: The code that the networks see rows in. They are then conditioned on its clusters.
+        architecture: What built the networks, if a preset did. `init_from` builds others like them by it.
         **kwargs: A `preprocessor`, and fields of `GANSettings`.
     """
 
@@ -49,10 +52,11 @@ class Players(Model):
         pixels: bool = False,
         classes: Sequence[str] = (),
         coding: RowCoding | None = None,
+        architecture: Architecture | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.classes = tuple(map(str, classes))
+        self.classes, self.architecture = tuple(map(str, classes)), architecture
         self.has_networks = False
         if generator is not None or self.preprocessor is None:
             self.take_networks(generator, discriminators, noise_size, coding)
@@ -69,12 +73,9 @@ class Players(Model):
 
         `noise_size` and `coding` are as for the constructor.
         """
-        if len({id(each) for each in discriminators if each is not None}) != self.discriminator_count:
-            raise InputError(
-                f"A {type(self).__name__} takes {self.discriminator_count} separate discriminator(s)."
-            )
+        discriminators = list({id(each): each for each in discriminators if each is not None}.values())
         count = coding.clusters if coding else len(self.classes)
-        self.generator, self.discriminators, self.coding = generator, list(discriminators), coding
+        self.generator, self.discriminators, self.coding = generator, discriminators, coding
         self.conditions = Conditions(count) if count else None
         self.generator_noise = noise_size or _noise_size(generator)
         self.noise_size = self.generator_noise + bool(count)
@@ -84,8 +85,12 @@ class Players(Model):
         fake = generator(given(keras.Input((self.generator_noise,)), condition))
         self.call_shape, self.network_shape = (self.noise_size,), tuple(fake.shape[1:])
         self.example_shape = (coding.columns,) if coding else self.network_shape
-        for discriminator in discriminators:
-            _require_one_logit(discriminator, given(fake, condition))
+        logits = [_logit_count(discriminator, given(fake, condition)) for discriminator in discriminators]
+        if sum(logits) != self.discriminator_count:
+            raise InputError(
+                f"A {type(self).__name__} takes {self.discriminator_count} separate discriminator(s), each "
+                f"with one logit per example. The networks given have {sum(logits)} between them."
+            )
         self.standardize = Standardize("columns") if self.settings.standardize and not coding else None
         if self.standardize:
             self.standardize.build(fake.shape)
@@ -98,6 +103,11 @@ class Players(Model):
         self.tilt = (
             self.add_weight(self.network_shape, "zeros", trainable=False, name="tilt") if coding else None
         )
+        self.augment_strength = (
+            self.add_weight((), "zeros", trainable=False, name="augment_strength")
+            if self.settings.augment and self.settings.tolerated_kl
+            else None
+        )
         self.has_networks = self.built = True
 
     def require_networks(self) -> None:
@@ -108,10 +118,6 @@ class Players(Model):
     def noise(self, keys: Keys) -> tf.Tensor:
         """What the model is called on, for each of `keys`."""
         return keys.normal([self.noise_size])
-
-    def generate(self, condition: Condition, keys: Keys) -> tf.Tensor:
-        """A training batch of the generator under `condition`, on the noise of `keys`."""
-        return self.generator(given(keys.normal([self.generator_noise]), condition), training=True)
 
     def averaged(self, z: tf.Tensor, condition: Condition = None) -> tf.Tensor:
         """The output of the generator with its averaged weights, for its noise `z` and a `condition`."""
@@ -130,7 +136,8 @@ class Players(Model):
     def logits(self, x: tf.Tensor, condition: Condition = None, training: bool = False) -> Logits:
         """Each discriminator's logits for `x` under `condition`, in `training` mode or not."""
         each = (network(given(x, condition), training=training) for network in self.discriminators)
-        return [tf.cast(tf.reshape(logits, [-1]), tf.float32) for logits in each]
+        columns = (tf.unstack(logits, axis=1) if logits.shape.rank == 2 else [logits] for logits in each)
+        return [tf.cast(logits, tf.float32) for some in columns for logits in some]
 
     def split_noise(self, z: tf.Tensor) -> tuple[tf.Tensor, Condition]:
         """The generator's part of the model's noise `z`, and the condition that the rest picks."""
@@ -175,7 +182,14 @@ class Players(Model):
                 "A generator of rows starts from the clusters of its own data, so `init_from` must have "
                 "been trained by this recipe on the same data and seed. For other data, leave it out."
             )
-        copy_layers([self.generator, *self.discriminators], [source.generator, *source.discriminators])
+        ours, theirs = ([model.generator, *model.discriminators] for model in (self, source))
+        if not (self.architecture and source.architecture):
+            copy_layers(ours, theirs)
+        elif len(ours) != len(theirs):
+            raise other_layers()
+        else:
+            for network, trained in zip(ours, theirs, strict=True):
+                transfer(network, trained, self.classes, source.classes)
         if self.standardize and source.standardize:
             copy_layers([self.standardize], [source.standardize])
         self._move_averages(1.0)
@@ -192,7 +206,7 @@ class Players(Model):
         return [weight for network in self.discriminators for weight in network.trainable_weights]
 
     def get_config(self) -> dict[str, Any]:
-        config = {**super().get_config(), "classes": list(self.classes)}
+        config = {**super().get_config(), "classes": list(self.classes), "architecture": self.architecture}
         if not self.has_networks:
             return config
         networks = [self.generator, *self.discriminators]
@@ -218,12 +232,13 @@ def _require_inputs(network: keras.Model, conditional: bool) -> None:
         )
 
 
-def _require_one_logit(discriminator: keras.Model, inputs: keras.KerasTensor | list) -> None:
+def _logit_count(discriminator: keras.Model, inputs: keras.KerasTensor | list) -> int:
     shape = tuple(discriminator(inputs).shape[1:])
     last = getattr(discriminator, "layers", [discriminator])[-1:]
     squashed = [getattr(layer, "activation", None) for layer in last]
-    if shape not in ((), (1,)) or {keras.activations.sigmoid, keras.activations.softplus} & {*squashed}:
+    if len(shape) > 1 or {keras.activations.sigmoid, keras.activations.softplus} & {*squashed}:
         raise InputError(
             f"Discriminator {discriminator.name} must return one logit per example: "
             "end it with Dense(1), without an activation."
         )
+    return shape[0] if shape else 1

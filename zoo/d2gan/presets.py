@@ -6,17 +6,14 @@ from typing import Any, Self
 
 from zoo.core.errors import InputError
 from zoo.core.settings import RunDefaults, Settings, find_preset
-from zoo.d2gan.networks import (
-    DCGAN,
-    Architecture,
-    FullyConnected,
-    GatedConvNet,
-    SharedChannelConvNet,
-)
+from zoo.d2gan.networks import DCGAN, Architecture, FullyConnected, GatedConvNet
+from zoo.d2gan.photo_networks import SkipConvNet
 from zoo.kinds import DataOptions
+from zoo.tabular.clusters import MOST_CLUSTERS
 
 GENERATOR_LOSSES = ("paper", "normalized")
 ROW_BATCH = 256
+_SMALLEST_SIDE, _LARGEST_SIDE = 8, 256
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,15 @@ class GANSettings(Settings):
     """The discriminators' decoupled weight decay."""
     row_width: int = 128
     """The units in each hidden layer of the networks for rows."""
+    most_clusters: int = MOST_CLUSTERS
+    """The limit on the clusters that rows are conditioned on."""
+    fresh_noise: bool = True
+    """Whether the generator's step draws a batch of its own, or saves that by reusing the discriminators'."""
+    mirror: bool = False
+    """Whether the mirror images of the data count as data too."""
     augment: bool = False
+    tolerated_kl: float = 0.0
+    """Unless 0, `augment` is only as strong as it takes to hold the sum of both KLs down to this."""
     instance_noise: float = 0.0
     """The deviation of noise on all that the discriminators see. It fades during `steps`."""
     lasting_noise: float = 0.0
@@ -107,7 +112,10 @@ def _as_in_the_paper(preset: GANPreset, networks: Architecture, **changes: Any) 
         most_epochs=0,
         weight_decay=0.0,
         conditional=False,
+        fresh_noise=True,
+        mirror=False,
         augment=False,
+        tolerated_kl=0.0,
         instance_noise=0.0,
         lasting_noise=0.0,
         standardize=False,
@@ -168,7 +176,7 @@ _MNIST = GANPreset(
 """`zoo train d2gan --preset=mnist --noconditional` reaches a MODE score of about 9.5."""
 _MNIST_1K = replace(
     _MNIST,
-    architecture=SharedChannelConvNet(noise_size=256),
+    architecture=GatedConvNet(noise_size=256, cells=0),
     channels=3,
     stacked=True,
     conditional=False,
@@ -182,20 +190,25 @@ _MNIST_1K = replace(
 """`zoo train d2gan --preset=mnist1k` takes a quarter of an hour on one core, and draws all 1,000 modes."""
 _CIFAR_10 = GANPreset(
     data="tfds:cifar10",
-    architecture=DCGAN(100, 0.02, width=64, kernel_size=4),
+    architecture=SkipConvNet(100, 0.02),
     kind="images",
     image_size=32,
     channels=3,
-    steps=100_000,
+    batch_size=32,
+    steps=200_000,
+    fresh_noise=False,
+    mirror=True,
+    tolerated_kl=2.5,
+    averaging=0.04,
     alpha=1.0,
     beta=1.0,
     learning_rate=2e-3,
-    discriminator_rate=5e-4,
+    discriminator_rate=8e-4,
     beta_2=0.99,
     cosine_decay=True,
     instance_noise=0.1,
-    eval_every=5000,
-    steps_per_call=5,
+    eval_every=20_000,
+    steps_per_call=20,
     gains_from_bfloat16=True,
 )
 """`zoo train d2gan --preset=cifar10` is sized for a GPU. With `--width=32 --steps=24000
@@ -204,7 +217,16 @@ _PHOTOS = {
     "cifar10": _CIFAR_10,
     "stl10": replace(_CIFAR_10, data="tfds:stl10"),
     "imagenet32": replace(_CIFAR_10, data="tfds:imagenet_resized/32x32", steps=300_000),
-    "images": replace(_CIFAR_10, data="", channels=None, augment=True, steps=30_000, eval_every=2500),
+    "images": replace(
+        _CIFAR_10,
+        data="",
+        channels=None,
+        mirror=False,
+        augment=True,
+        steps=100_000,
+        eval_every=10_000,
+        cpu_minutes=55,
+    ),
 }
 """`zoo train d2gan --preset=images --data=photos` trains that network on a folder, with DiffAugment."""
 
@@ -236,15 +258,20 @@ PRESETS = {
         steps=_HUNDRED_EPOCHS,
         gains_from_bfloat16=True,
     ),
-    **{name: _recipes(preset, DCGAN(width=128), alpha=0.2, beta=0.1) for name, preset in _PHOTOS.items()},
+    **{
+        name: _recipes(preset, DCGAN(width=128), alpha=0.2, beta=0.1, batch_size=64, steps_per_call=5)
+        for name, preset in _PHOTOS.items()
+    },
 }
 
 
 def find(name: str, recipe: str = "tuned", width: int | None = None, **overrides: Any) -> GANPreset:
     """The preset `name` in that `recipe`, with networks of that `width` and the fields in `overrides`."""
     preset = find_preset(PRESETS, name, recipe).override(**overrides)
-    if "image_size" in overrides and (name not in _PHOTOS or preset.image_size not in (8, 16, 32, 64, 128)):
-        raise InputError(f"`image_size` is 32, 64 or 128, and for the presets {', '.join(_PHOTOS)}.")
+    if "image_size" in overrides and name not in _PHOTOS:
+        raise InputError(f"`image_size` is for the presets {', '.join(_PHOTOS)}.")
+    if not all(_SMALLEST_SIDE <= side <= _LARGEST_SIDE for side in preset.image_sides):
+        raise InputError(f"The sides of `image_size` must be from {_SMALLEST_SIDE} to {_LARGEST_SIDE}.")
     if overrides.get("conditional") and not PRESETS[name]["tuned"].conditional:
         raise InputError(
             f"`conditional` is not for the preset {name}. A table's classes are in its `label_column`."
@@ -255,6 +282,6 @@ def find(name: str, recipe: str = "tuned", width: int | None = None, **overrides
         return preset
     if preset.architecture is None:
         return preset.override(row_width=width)
-    if not isinstance(preset.architecture, DCGAN | GatedConvNet | SharedChannelConvNet):
+    if not isinstance(preset.architecture, DCGAN | GatedConvNet | SkipConvNet):
         raise InputError("`width` is not for the paper's fully connected networks.")
     return preset.override(architecture=replace(preset.architecture, width=width))

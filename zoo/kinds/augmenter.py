@@ -30,7 +30,7 @@ class Augmenter:
         """A change as strong as it can be while keeping the class."""
         return x
 
-    def differentiable(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
+    def differentiable(self, x: tf.Tensor, keys: Keys, strength: tf.Tensor | float = 1.0) -> tf.Tensor:
         """A change to all that a discriminator sees, through which the generator gets its gradient."""
         raise InputError("`augment` is for images.")
 

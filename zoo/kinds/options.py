@@ -1,5 +1,6 @@
 """From what a preset or a network says about its data to a preprocessor."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -22,7 +23,7 @@ class DataOptions:
         clip_seconds: How much sound the model hears.
         pause_seconds: How much more it hears than the clips need, to tell a command by its pauses.
         robust: Whether sound gets the treatment for real recordings: see `LogMel`.
-        image_size: The side that images are cropped and resized to.
+        image_size: What images are cropped and resized to: a side, or a width and a height as in "96x64".
         channels: 1 for grey images, and 3 for colour.
         label_column: The column of a table that holds each row's class.
         categorical: A table's columns that hold categories, whatever they look like.
@@ -35,7 +36,7 @@ class DataOptions:
     clip_seconds: float | None = None
     pause_seconds: float = 0.0
     robust: bool = False
-    image_size: int = 28
+    image_size: int | str = 28
     channels: int | None = 1
     label_column: str | None = None
     categorical: Sequence[str] = ()
@@ -45,6 +46,16 @@ class DataOptions:
     def sized_by_data(self) -> bool:
         """Whether the preprocessor has a size that is left to the data."""
         return {"audio": self.clip_seconds, "images": self.channels}.get(self.kind) is None
+
+    @property
+    def image_sides(self) -> tuple[int, int]:
+        """The height and the width of `image_size`."""
+        found = re.fullmatch(r"(\d+)(?:[x×](\d+))?", str(self.image_size), re.IGNORECASE)
+        if not found:
+            raise InputError(
+                f"`image_size` is a side, or a width and a height as in 96x64, not {self.image_size}."
+            )
+        return int(found[2] or found[1]), int(found[1])
 
     def preprocessor(self, example_shape: Sequence[int] | None = None) -> Preprocessor:
         """The preprocessor before it has seen data. Only vectors take an `example_shape`."""
@@ -56,7 +67,7 @@ class DataOptions:
             case "audio":
                 return LogMel.hearing(self.clip_seconds, self.pause_seconds, self.robust)
             case "images":
-                return Pixels(self.image_size, self.image_size, self.channels or 3)
+                return Pixels(*self.image_sides, self.channels or 3)
         return Vectors(example_shape or ())
 
     def resized(self, like: Preprocessor) -> Preprocessor:

@@ -88,9 +88,14 @@ class Projection(keras.layers.Layer):
         """The covariance of z under a Gaussian reference, for the matrix `w`."""
         return gram_of(self.reference.transform_weights(w))
 
+    def patches(self, x: tf.Tensor) -> tf.Tensor:
+        """What the kernel meets in the batch `x`, with a row for each example and position."""
+        return tf.reshape(x, [-1, self.inputs_size])
+
     def project(self, x: tf.Tensor) -> tf.Tensor:
-        """z = W'x [B, M], for the batch `x`."""
-        return matmul(tf.reshape(x, [-1, self.inputs_size]), self.matrix())
+        """z = W'x [B, M], for the batch `x`. A convolution op would be rounded by TF32."""
+        kernel = tf.reshape(self.kernel, [-1, self.kernel.shape[-1]])
+        return tf.reshape(matmul(self.patches(x), kernel), [-1, self.outputs_size])
 
     def pre_activation(self, x: tf.Tensor) -> tf.Tensor:
         """W'x + b for the batch `x`."""
@@ -265,8 +270,7 @@ class Conv(Projection):
     def kernel_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*self.kernel_size, math.prod(input_shape[len(self.kernel_size) :]), self.filters)
 
-    def project(self, x: tf.Tensor) -> tf.Tensor:
-        """Patches times the kernel. A convolution op would be rounded by TF32."""
+    def patches(self, x: tf.Tensor) -> tf.Tensor:
         patch = 1
         for axis, (size, stride) in enumerate(zip(self.kernel_size, self.strides, strict=True)):
             rest = math.prod(self.in_shape[axis + 1 :])
@@ -275,8 +279,7 @@ class Conv(Projection):
                 # The new positions go in front of what the earlier axes have put in the patch.
                 x = tf.transpose(tf.reshape(x, [-1, patch, self.out_shape[axis], size * rest]), [0, 2, 1, 3])
             patch *= size
-        kernel = tf.reshape(self.kernel, [-1, self.filters])
-        return tf.reshape(matmul(tf.reshape(x, [-1, kernel.shape[0]]), kernel), [-1, self.outputs_size])
+        return tf.reshape(x, [-1, math.prod(self.kernel.shape[:-1])])
 
     def matrix(self) -> tf.Tensor:
         """The columns for a position are the filters, padded with zeros to stand there."""

@@ -26,6 +26,7 @@ from zoo.pbn.layers import Projection
 from zoo.pbn.mixture_model import MixturePBN
 from zoo.pbn.output_prior import OutputPrior
 from zoo.pbn.presets import MixturePreset, PBNSettings
+from zoo.pbn.principal import start_from_components
 from zoo.pbn.references import Fitted
 from zoo.pbn.sizing import SizedByData
 from zoo.recognition import background
@@ -71,6 +72,8 @@ class PBN(SizedByData):
     ) -> None:
         super().__init__(classes, example_shape, **kwargs)
         self.standardize = self.input_scaling(standardize)
+        if self.settings.fixed_scale:
+            self.standardize.set(*self.settings.fixed_scale)
         self.input_activation = activations.get(self.settings.input_activation)
         self.projections = list(projections)
         self.flows = [Autoregressive(n, dtype=self.dtype) for n in self.settings.autoregressive_widths]
@@ -153,6 +156,7 @@ class PBN(SizedByData):
             [self.standardize, *flows, *self.projections[:end]],
             [source.standardize, *source.flows, *source.projections[:end]],
         )
+        self.settings = self.settings.override(principal_start=False)
 
     def invertible(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The first projection's input for the examples `x`, and the log of each element's slope."""
@@ -226,8 +230,8 @@ class PBN(SizedByData):
                         if with_likelihood
                         else self._pretraining_input(distorted)
                     )
-                    *hidden, logits = self._projected(first, keys.fold("dropout"))
-                    loss += weight * (self.class_loss(logits, targets) + self._activity_penalty(hidden))
+                    logits = self._projected(first, keys.fold("dropout"))[-1]
+                    loss += weight * self.class_loss(logits, targets)
                 loss = replicas.per_replica_mean(weights * loss)
             sources = [variable.value for variable in self.trainable_weights]
             logs = {"loss": loss, "unsolved": replicas.per_replica_mean(tf.cast(~solved, loss.dtype))}
@@ -248,15 +252,6 @@ class PBN(SizedByData):
         w = tf.cast(self.projections[0].matrix(), tf.float64)
         log_volume = tf.linalg.logdet(tf.matmul(w, w, transpose_a=True)) / 2
         return loss - self.settings.l2 * floor**2 * tf.cast(log_volume, loss.dtype)
-
-    def _activity_penalty(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor | float:
-        """Keeps units off the flat side of their activation, whose inverse magnifies every error."""
-        if not self.settings.activity_l2:
-            return 0.0
-        return self.settings.activity_l2 * sum(
-            tf.reduce_mean(tf.square(tf.reshape(layer.pre_activation(x), [-1, layer.outputs_size]) - 1), 1)
-            for layer, x in zip(self.projections[:-1], inputs, strict=False)
-        )
 
     def _natural_rows(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """The batch that the likelihood sees."""
@@ -301,6 +296,9 @@ class PBN(SizedByData):
         super().adapt(train)
         self.standardize.adapt(train)
         x, origins = self.likelihood_sample(train)
+        if self.settings.principal_start and train.labels is not None:
+            start_from_components(self.projections, self.invertible(x)[0], train.labels[origins])
+            self.settings = self.settings.override(principal_start=False)
         held_out = np.unique(origins, return_inverse=True)[1] % 5 == 0
         for projection, inputs in zip(self.projections, in_chunks(self.hidden, x, 2000), strict=False):
             flat = inputs.numpy().reshape(len(origins), -1)

@@ -38,8 +38,10 @@ class PBNSettings(RecognizerSettings):
     pretrain_rate: float = 3e-3
     dropout: Sequence[float] = ()
     """For the class loss, on the outputs of the first layers."""
-    activity_l2: float = 0.0
-    """For the class loss, the weight of the hidden pre-activations' squared distance from 1."""
+    principal_start: bool = False
+    """Whether `adapt` has yet to set the layers from the data's principal components."""
+    fixed_scale: Sequence[float] = ()
+    """An offset and a unit for the input, in place of those of `standardize`."""
     class_loss_per_c: float = 0.0
     """Times C, the weight that the class loss keeps beside the likelihood."""
     random_layers: Sequence[int] = (1, 2)
@@ -227,15 +229,28 @@ _PAPER_SPEECH = PBNPreset(
     activation="truncated_gaussian",
     linear_layers=1,
     standard_references=True,
+    # The members of a bank must share one scale, or the quietest pair wins every clip. This is the decibel.
+    standardize="given",
+    fixed_scale=(-8.75, math.log(10) / 10),
+    principal_start=True,
+    random_layers=(),
     dropout=(0.2, 0.1, 0.1),
     l2=1e-3,
     c=2000.0,
-    pretrain_steps=2000,
     pretrain_rate=1e-3,
-    steps=10_000,
-    learning_rate=2e-3,
+    # The likelihood goes on rising after this, by folding the upper layers, and the way back is then lost.
+    steps=1500,
+    learning_rate=2.5e-5,
+    eval_every=500,
 )
 """With `--recipe=paper`, expect about 90%."""
+_FROM_A_DNN: dict[str, Any] = {
+    "principal_start": False,
+    "pretrain_steps": 2000,
+    "steps": 10_000,
+    "learning_rate": 2e-3,
+}
+"""The paper's own start, from random weights by way of a classifier, which `--pretrain_steps` asks for."""
 _MNIST = PBNPreset(
     kind="images",
     standardize="natural",
@@ -345,4 +360,7 @@ def _idle(preset: PBNPreset | MixturePreset) -> set[str]:
 
 
 def _overridden(preset: PBNPreset | MixturePreset, overrides: dict[str, Any]) -> PBNPreset | MixturePreset:
+    asks_for_dnn = overrides.get("pretrain_steps") or overrides.get("steps") == 0
+    if isinstance(preset, PBNPreset) and preset.principal_start and asks_for_dnn:
+        preset = replace(preset, **_FROM_A_DNN)
     return preset.override(**{name: overrides[name] for name in overrides.keys() - _idle(preset)})

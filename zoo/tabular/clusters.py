@@ -27,7 +27,9 @@ _ROUNDS, _EM_STEPS = 16, 4
 _PROPOSALS, _SPLIT_STEPS = 8, 8
 
 
-def find_clusters(x: np.ndarray, labels: np.ndarray, slots: Slots, seed: int) -> tuple[Mixture, np.ndarray]:
+def find_clusters(
+    x: np.ndarray, labels: np.ndarray, slots: Slots, seed: int, most: int = MOST_CLUSTERS
+) -> tuple[Mixture, np.ndarray]:
     """Divides each class into clusters.
 
     Args:
@@ -35,6 +37,7 @@ def find_clusters(x: np.ndarray, labels: np.ndarray, slots: Slots, seed: int) ->
         labels: Each row's class, [N]. All are 0 if there are no classes.
         slots: The columns' slots.
         seed: Seeds the search.
+        most: The limit on clusters, where there is one class.
 
     Returns:
         The mixture, and for each row a cluster drawn from its posterior.
@@ -49,7 +52,7 @@ def find_clusters(x: np.ndarray, labels: np.ndarray, slots: Slots, seed: int) ->
         raise InputError(
             f"The rows have {len(classes):,} classes, and a model takes {MOST_CLASSES:,} at most."
         )
-    most = MOST_CLUSTERS + len(classes) - 1
+    most += len(classes) - 1
     mixture = _grow(rows.mixture(rows.labels[:, None] == classes, classes), rows, most * 3 // 4, rng)
 
     def assign(mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from zoo.tabular.clusters import find_clusters
+from zoo.tabular.clusters import MOST_CLUSTERS, find_clusters
 from zoo.tabular.exclusions import find_exclusions
 from zoo.tabular.mixture import Mixture
 from zoo.tabular.ranks import LEVELS, SCORES, normal_scores, quantile_knots
@@ -49,6 +49,7 @@ class RowStatistics:
         categories: Sequence[int],
         seed: int,
         label_column: int | None = None,
+        most_clusters: int = MOST_CLUSTERS,
     ) -> Self:
         """Measures the rows `x`.
 
@@ -58,9 +59,11 @@ class RowStatistics:
             categories: For each column, the number of its categories, or 0 for a number.
             seed: Seeds the search for clusters.
             label_column: The column of `x` that repeats the labels, if one does.
+            most_clusters: As for `find_clusters`.
         """
         slots = Slots.fit(x, categories)
-        mixture, clusters = find_clusters(x, np.zeros(len(x), int) if labels is None else labels, slots, seed)
+        labels = np.zeros(len(x), int) if labels is None else labels
+        mixture, clusters = find_clusters(x, labels, slots, seed, most_clusters)
         mixture = replace(mixture, chances=_shrunk_chances(mixture, slots))
         if label_column is not None:
             # A cluster draws its own class, and no other.

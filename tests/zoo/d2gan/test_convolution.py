@@ -7,10 +7,10 @@ from zoo.d2gan import convolution
 
 
 @pytest.mark.parametrize("kind", ["Conv2D", "Conv2DTranspose"])
-@pytest.mark.parametrize(("size", "stride"), [(3, 2), (4, 2), (5, 2), (8, 4)])
-@pytest.mark.parametrize("shape", [(8, 12, 3), (8, 6, 5), (7, 6, 5)], ids=["image", "even", "odd"])
+@pytest.mark.parametrize(("size", "stride"), [(3, 2), (4, 2), (5, 2), (3, 1)])
+@pytest.mark.parametrize("shape", [(8, 12, 3), (7, 6, 5), (4, 3, 49)], ids=["image", "odd", "wide"])
 def test_outputs_and_gradients_are_those_of_keras(kind, size, stride, shape, monkeypatch):
-    monkeypatch.setattr(convolution, "_gains", lambda inputs, kernel, stride: stride == 2)
+    monkeypatch.setattr(convolution, "_gains", lambda inputs, kernel: True)
     x = tf.constant(np.random.default_rng(0).normal(size=(2, *shape)), tf.float32)
     results = []
     for module in (convolution, keras.layers):

@@ -124,18 +124,14 @@ def test_the_average_trails_the_generator_unless_it_is_turned_off():
         )
 
 
-@pytest.mark.parametrize("size", [32, 64, 128])
-def test_the_images_preset_has_each_size(size):
-    gan = zoo.D2GAN.from_preset("images", image_size=size, channels=1, width=2)
-    assert gan.sample(1).shape == (1, size, size, 1)
-
-
 @pytest.mark.parametrize(
     ("message", "build"),
     [
         ("`alpha`", lambda: zoo.D2GAN.from_preset("ring", alpha=-1)),
         ("Did you mean mnist", lambda: zoo.D2GAN.from_preset("mnsit")),
         ("one logit", lambda: zoo.D2GAN(linear(2, 2), linear(2, 1, "sigmoid"), linear(2, 1))),
+        ("from 8 to 256", lambda: zoo.D2GAN.from_preset("images", image_size="512x64")),
+        ("as in 96x64", lambda: zoo.D2GAN.from_preset("images", image_size="96,64")),
         ("separate", lambda: zoo.D2GAN(linear(2, 2), *[linear(2, 1)] * 2)),
         ("shape", lambda: zoo.D2GAN.from_preset("ring", "paper").fit(np.zeros((64, 3)))),
     ],

@@ -14,8 +14,8 @@ class ImageAugmenter(Augmenter):
         # Just short of half a level, so that rounding never puts 255 on the edge of the range.
         return x + keys.fold("dither").uniform(x.shape[1:], -0.499, 0.499)
 
-    def differentiable(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
-        return diff_augment(x, keys)
+    def differentiable(self, x: tf.Tensor, keys: Keys, strength: tf.Tensor | float = 1.0) -> tf.Tensor:
+        return diff_augment(x, keys, strength)
 
     def distort(self, x: tf.Tensor, keys: Keys) -> tf.Tensor:
         """A random affine map about the centre: rotation, shear, scale and shift together."""
