@@ -1,6 +1,6 @@
 """Rebuilds the pretrained models in zoo/pretrained. Their cards are then to be updated.
 
-python -m benchmarks.pretrain --speech=SPEECH_COMMANDS --mnist=mnist.npz --commands=FOLDER [NAME...]
+python -m benchmarks.pretrain --speech=SPEECH_COMMANDS --mnist=mnist.npz --cifar10=SOURCE --commands=FOLDER [NAME...]
 """
 
 import tempfile
@@ -17,6 +17,7 @@ from zoo import storage
 
 SPEECH = flags.DEFINE_string("speech", None, "Speech Commands. Without it, it is downloaded.")
 MNIST = flags.DEFINE_string("mnist", None, "MNIST. Without it, it is downloaded.")
+CIFAR10 = flags.DEFINE_string("cifar10", None, "CIFAR-10. Without it, it is downloaded.")
 COMMANDS = flags.DEFINE_string("commands", None, "A folder with the data of the card of pbn_commands.")
 
 _PAIRS = ("three,two", "no,go", "bird,bed")
@@ -50,10 +51,12 @@ def commands() -> str:
 
 def of_preset(kind: str, preset: str) -> str:
     data = None if preset == "ring" else MNIST.value
-    conditional = False if kind == "d2gan" else None
-    return harness.train(
-        kind, f"pretrained/{kind}_{preset}", preset=preset, data=data, conditional=conditional
-    )
+    return harness.train(kind, f"pretrained/{kind}_{preset}", preset=preset, data=data)
+
+
+def photos() -> str:
+    options = {"preset": "cifar10", "data": CIFAR10.value, "steps": 86_439, "eval_every": 0}
+    return harness.train("d2gan", "pretrained/d2gan_cifar10", **options)
 
 
 RECIPES = {
@@ -61,6 +64,7 @@ RECIPES = {
     "pbn_bird_bed": partial(pair, "bird,bed"),
     "pbn_keywords": keywords,
     "pbn_commands": commands,
+    "d2gan_cifar10": photos,
     "classifier_mnist": partial(of_preset, "classifier", "mnist"),
     **{f"d2gan_{name}": partial(of_preset, "d2gan", name) for name in ("ring", "mnist", "mnist1k")},
 }

@@ -26,7 +26,7 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in script.splitlines() if line.startswith("zoo ")]
 
 
-@pytest.mark.parametrize("page", ["docs/d2gan.md", "docs/novelty.md", "docs/pbn.md", "docs/tables.md"])
+@pytest.mark.parametrize("page", ["docs/d2gan.md", "docs/images.md", "docs/novelty.md", "docs/pbn.md", "docs/tables.md"])
 def test_the_python_examples_run(page):
     exec("".join(blocks(ROOT / page, ("python",))), names := {})
     assert "zoo" in names
@@ -54,6 +54,13 @@ def test_the_spotting_examples_run(command, tmp_path, monkeypatch, capsys):
     assert len(lines) > 3 and all(command(*words) for words in lines)
     exec("".join(blocks(page, ("python",))), {})
     assert re.findall("low|high", capsys.readouterr().out) == ["low", "high"] * 2
+
+
+def test_the_images_page_draws_what_it_says(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = [words for words in commands(ROOT / "docs/images.md") if words[1] == "--model=d2gan_cifar10"]
+    written = [Path(command(*words)[0]["output"]) for words in lines]
+    assert len(written) == 3 and all(path.exists() for path in written)
 
 
 def test_every_command_has_only_flags_that_exist():

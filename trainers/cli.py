@@ -5,6 +5,7 @@ imports `zoo` inside `run`.
 """
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -35,6 +36,8 @@ COMMANDS = {
     "export": "trainers.commands.export",
 }
 _HELP = {"--help", "-h", "help", "--helpfull"}
+# Keras imports these if it finds them, which is a third of its start, for features that no command uses.
+_ONLY_FOR_KERAS_EXTRAS = ("matplotlib", "scipy.signal", "sklearn")
 
 
 @contextlib.contextmanager
@@ -102,9 +105,10 @@ def _start_libraries(values: flags.FlagValues) -> None:
     quiet = "TF_CPP_MIN_LOG_LEVEL" not in os.environ
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    with _stderr_closed() if quiet else contextlib.nullcontext():
-        import keras
-        import tensorflow as tf
+    with _stderr_closed() if quiet else contextlib.nullcontext(), _uncollected():
+        with _hidden(_ONLY_FOR_KERAS_EXTRAS):
+            import keras
+            import tensorflow as tf
 
         tf.config.list_physical_devices()
     # Keras would otherwise rewrite our error messages, adding each layer's arguments.
@@ -118,6 +122,30 @@ def _start_libraries(values: flags.FlagValues) -> None:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def _hidden(modules: Sequence[str]) -> Iterator[None]:
+    """Within the block, those of `modules` that are not imported yet seem not to be installed."""
+    absent = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """What the libraries make as they load stays for good, so searching it for garbage only takes time."""
+    if "keras" in sys.modules:
+        yield
+        return
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 @contextlib.contextmanager

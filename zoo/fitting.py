@@ -3,8 +3,8 @@
 import inspect
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -23,6 +23,9 @@ from zoo.kinds import Preprocessor
 
 log = logging.getLogger(__name__)
 
+_STEPS_IN_A_GROUP = 25
+_BATCH_HOOKS = [f"on_{phase}batch_{edge}" for phase in ("", "train_", "test_") for edge in ("begin", "end")]
+
 ClassWeight = Mapping[int, float] | Mapping[str, float]
 
 
@@ -36,6 +39,7 @@ class Fitting(keras.Model):
     call_shape: tuple[int, ...]
     """The shape of one row of what the model is called on."""
     preprocessor: Preprocessor
+    steps_per_execution: int
 
     def __init__(self, preprocessor: Preprocessor | None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -121,13 +125,26 @@ class Fitting(keras.Model):
         x, y, weights = (
             feeding.converted(data, weighted) if streamed else weighted(train) if class_weight else train
         )
-        with self.products():
+        unwatched = not (streamed or kwargs.get("steps_per_epoch") or _watch_batches(kwargs.get("callbacks")))
+        with self.products(), self._in_groups() if unwatched else nullcontext():
             history = super().fit(x, y, sample_weight=weights, **kwargs)
         if self.finalize_trains or validation is train:
             self.finalize_on_training_data(examples)
         else:
             self.finalize(_examples(validation))
         return history
+
+    @contextmanager
+    def _in_groups(self) -> Iterator[None]:
+        """Runs several steps in each call of the graph, since a call costs as much as a small step."""
+        given = self.steps_per_execution
+        # Keras fails at this with replicas.
+        if given == 1 and self.distribute_strategy.num_replicas_in_sync == 1 and not self.run_eagerly:
+            self.steps_per_execution = _STEPS_IN_A_GROUP
+        try:
+            yield
+        finally:
+            self.steps_per_execution = given
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Keras's `evaluate`, on an `x` and a `y` of any form that `fit` takes."""
@@ -179,6 +196,17 @@ class Fitting(keras.Model):
 def by_name(method: Callable, arguments: Sequence[Any]) -> dict[str, Any]:
     """The positional `arguments` that follow x and y in Keras's `method`."""
     return dict(zip(list(inspect.signature(method).parameters)[3:], arguments, strict=False))
+
+
+def _watch_batches(callbacks: Any) -> bool:
+    """Whether any of `callbacks` acts on single batches."""
+    listed = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks) or [])
+    hooks = (
+        (getattr(each, name), getattr(keras.callbacks.Callback, name))
+        for each in listed
+        for name in _BATCH_HOOKS
+    )
+    return any(getattr(own, "__func__", own) is not idle for own, idle in hooks)
 
 
 def _examples(batch: Batch) -> Examples:

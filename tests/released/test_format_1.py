@@ -87,3 +87,12 @@ def test_its_export_serves_the_same_answers(stored, name, tmp_path):
         answer = served["serving_default"](tf.constant(expected["inputs"], tf.float32))
         for key, value in expected["answer"].items():
             assert_close(answer[key], value)
+
+
+@pytest.mark.parametrize("name", ["d2gan_images", "d2gan_mnist1k"])
+def test_a_generator_starts_a_new_run_although_its_presets_networks_have_changed(stored, name, command, tmp_path):
+    flags = EXPECTED[name]["flags"].replace("DATA", str(stored / "data")).split()
+    command("train", *flags, f"--init_from={stored / name}", "--steps=1", f"--model_dir={tmp_path}")
+    found, expected = (zoo.load(run).generator.trainable_weights for run in (tmp_path, stored / name))
+    for weight, trained in zip(found, expected, strict=True):
+        np.testing.assert_allclose(weight.numpy(), trained.numpy(), atol=0.01)

@@ -247,3 +247,11 @@ def test_another_backend_gets_a_plain_message():
     script = "import keras; keras.backend.backend = lambda: 'jax'; import zoo"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "Set KERAS_BACKEND=tensorflow" in done.stderr.splitlines()[-1]
+
+
+def test_a_callback_that_acts_on_batches_sees_every_one():
+    seen = []
+    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: seen.append(batch))
+    watched = subject(zoo.GAN).fit(x=IMAGES, batch_size=BATCH, callbacks=[counter])
+    assert seen == [0, 1, 2]
+    assert_same(subject(zoo.GAN).fit(x=IMAGES, batch_size=BATCH), watched)

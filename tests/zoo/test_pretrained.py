@@ -1,4 +1,4 @@
-"""The shipped models still load and score as their cards say. They are also files of format version 1."""
+"""The shipped models still load and score as their cards say."""
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from zoo import storage
 
 NAMES = [
     "classifier_mnist",
+    "d2gan_cifar10",
     "d2gan_mnist",
     "d2gan_mnist1k",
     "d2gan_ring",
@@ -28,8 +29,8 @@ def test_zoo_list_names_each_with_its_cards_summary(capsys):
     assert all(name in listed and storage.card(name).splitlines()[2] in listed for name in NAMES)
 
 
-def test_together_they_are_under_40_megabytes():
-    assert sum(storage.locate(name).stat().st_size for name in NAMES) < 40e6
+def test_together_they_are_under_45_megabytes():
+    assert sum(storage.locate(name).stat().st_size for name in NAMES) < 45e6
 
 
 def test_the_ring_has_its_modes(command):
@@ -42,6 +43,12 @@ def test_the_judge_reads_every_digit_in_the_generators_samples(command):
     (figures,) = command("evaluate", "--model=d2gan_mnist", "--count=2000")
     assert figures["mode_score"] > 9
     assert figures["rarest_digit"] > 0.06
+
+
+def test_the_judge_reads_each_digit_as_the_one_that_was_asked_for():
+    model, judge = zoo.load("d2gan_mnist"), zoo.load("classifier_mnist")
+    for digit in range(10):
+        assert np.mean(judge.predict(model.sample(300, label=digit), verbose=0).argmax(1) == digit) > 0.95
 
 
 def test_stacked_digits_are_nearly_as_even_as_uniform_draws(command):

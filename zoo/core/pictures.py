@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from PIL import Image, PngImagePlugin
 
 from zoo.core.files import atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SMALLEST_TILE, _MOST_NAMED_CLASSES = 56, 40
 _GAP, _FRAME_MS = 24, 50
@@ -32,7 +34,7 @@ def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.nda
     """A `matrix` of counts, with a row for each true class of `classes` and a column for each answer."""
     counts, side = np.array(matrix), 2.5 + 0.35 * min(len(classes), _MOST_NAMED_CLASSES)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure = Figure((side, side), layout="tight")
+    figure = new_figure(side, side)
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation_stage="data")
     axes.set(xlabel="predicted", ylabel="true")
@@ -46,8 +48,17 @@ def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.nda
     return render(figure)
 
 
-def render(figure: Figure) -> np.ndarray:
+def new_figure(width: float, height: float, layout: str = "tight") -> "Figure":
+    """A figure of that `width`, `height` and `layout`. Matplotlib is slow to load, so it waits until now."""
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), layout=layout)  # type: ignore[arg-type]
+
+
+def render(figure: "Figure") -> np.ndarray:
     """The pixels of a Matplotlib `figure`."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3]
@@ -55,9 +66,8 @@ def render(figure: Figure) -> np.ndarray:
 
 def side_by_side(*pictures: np.ndarray) -> np.ndarray:
     """`pictures` of one height, with a white gap between them."""
-    return np.hstack([np.pad(each, [(0, 0), (_GAP, 0), (0, 0)], constant_values=255) for each in pictures])[
-        :, _GAP:
-    ]
+    padded = [np.pad(each, [(0, 0), (_GAP, 0), (0, 0)], constant_values=255) for each in pictures]
+    return np.hstack(padded)[:, _GAP:]
 
 
 def save(picture: np.ndarray, path: Path) -> None:

@@ -1,8 +1,8 @@
 """How right a classifier is, and how well it knows that."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from zoo.core.errors import InputError
 from zoo.metrics.checks import as_classes, as_probabilities
@@ -41,5 +41,7 @@ def auroc(positive_scores: ArrayLike, negative_scores: ArrayLike) -> float:
     positives, negatives = np.ravel(positive_scores), np.ravel(negative_scores)
     if any(not len(scores) or np.isnan(scores).any() for scores in (positives, negatives)):
         raise InputError("The AUROC needs a positive score, a negative score, and no NaN.")
-    wins = stats.mannwhitneyu(positives.astype(float), negatives.astype(float), method="asymptotic").statistic
+    wins = scipy.stats.mannwhitneyu(
+        positives.astype(float), negatives.astype(float), method="asymptotic"
+    ).statistic
     return float(wins / (len(positives) * len(negatives)))

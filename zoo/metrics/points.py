@@ -1,8 +1,8 @@
 """How well points in the plane match a mixture of Gaussians."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import optimize, sparse
 
 from zoo.core.errors import InputError
 from zoo.metrics.checks import as_finite_rows, as_rows
@@ -91,13 +91,13 @@ def _cheapest_transport(surplus: np.ndarray) -> float:
     sources, sinks = np.argwhere(surplus > 0), np.argwhere(surplus < 0)
     if not len(sources) or not len(sinks):
         return 0.0
-    leaving = sparse.kron(sparse.eye(len(sources)), np.ones((1, len(sinks))))
-    arriving = sparse.kron(np.ones((1, len(sources))), sparse.eye(len(sinks)))
+    leaving = scipy.sparse.kron(scipy.sparse.eye(len(sources)), np.ones((1, len(sinks))))
+    arriving = scipy.sparse.kron(np.ones((1, len(sources))), scipy.sparse.eye(len(sinks)))
     # The solver's tolerances are absolute, so the average bin is given a mass of about one.
     scale = surplus.size / np.abs(surplus).sum()
-    plan = optimize.linprog(
+    plan = scipy.optimize.linprog(
         np.linalg.norm(sources[:, None] - sinks, axis=-1).ravel(),
-        A_eq=sparse.vstack([leaving, arriving]),
+        A_eq=scipy.sparse.vstack([leaving, arriving]),
         b_eq=scale * np.concatenate([surplus[surplus > 0], -surplus[surplus < 0]]),
         options={"presolve": False},
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from zoo.core.pictures import new_figure
 from zoo.metrics.report import Legend
 from zoo.metrics.row_space import Embedding, at_most
 from zoo.metrics.rows import column_distances
@@ -28,8 +29,6 @@ def side_by_side(real: np.ndarray | None, drawn: np.ndarray, legend: Legend | No
         drawn: Drawn rows, [rows, columns]. A missing cell is NaN.
         legend: What the columns hold. By default they are numbers.
     """
-    from matplotlib.figure import Figure
-
     legend = legend or Legend.of_vectors(drawn.shape[1])
     sets = {"real": real, "drawn": np.where(np.isinf(drawn), np.nan, drawn)}
     named = {name: rows for name, rows in sets.items() if rows is not None}
@@ -37,7 +36,7 @@ def side_by_side(real: np.ndarray | None, drawn: np.ndarray, legend: Legend | No
     shown = np.argsort(-distances, kind="stable")[:_MOST_COLUMNS]
     across = min(len(shown), _ACROSS)
     down = math.ceil(len(shown) / across)
-    figure = Figure((12, 5 + 2.2 * down), layout="constrained")
+    figure = new_figure(12, 5 + 2.2 * down, "constrained")
     halves = figure.add_gridspec(2, height_ratios=[5, 2.2 * down])
     top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     count = min(_POINTS, *map(len, named.values()))

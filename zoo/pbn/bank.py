@@ -6,8 +6,8 @@ from typing import Any
 
 import keras
 import numpy as np
+import scipy
 import tensorflow as tf
-from scipy import optimize
 
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
@@ -102,7 +102,7 @@ class Bank(GenerativeRecognizer):
             )
 
         bounds = [(0, None)] * 2 + [(None, None)] * len(self.classes)
-        fitted = optimize.minimize(loss, np.ones(len(bounds)), bounds=bounds).x
+        fitted = scipy.optimize.minimize(loss, np.ones(len(bounds)), bounds=bounds).x
         self.balance.assign(fitted[:2] / spread)
         self.offsets.assign(fitted[2:])
         if self.classifier is not None:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+import scipy
 import tensorflow as tf
-from scipy import optimize, special, stats
 
 from zoo.core.labels import balancing_weights
 
@@ -44,7 +44,7 @@ def cross_entropy(logits: np.ndarray, labels: np.ndarray, balanced: bool = False
 
     The targets are smoothed by one pseudo-example, so that separable data has a finite optimum.
     """
-    log_probabilities = special.log_softmax(logits.astype(np.float64), axis=1)
+    log_probabilities = scipy.special.log_softmax(logits.astype(np.float64), axis=1)
     right = log_probabilities[np.arange(len(labels)), labels]
     if balanced:
         right *= np.vectorize(balancing_weights(labels).get)(labels)
@@ -133,7 +133,7 @@ def lower_bound(values: np.ndarray, share: float) -> float:
         return float(np.sort(values)[rank - 1])
     # Too few values can't reach that far, so Student's prediction bound goes beyond the lowest.
     spread = np.std(values, ddof=1) if count > 1 else np.abs(values).max()
-    bound = np.mean(values) + stats.t.ppf(share, max(count - 1, 1)) * spread * np.sqrt(1 + 1 / count)
+    bound = np.mean(values) + scipy.stats.t.ppf(share, max(count - 1, 1)) * spread * np.sqrt(1 + 1 / count)
     return float(min(bound, values.min()))
 
 
@@ -147,7 +147,7 @@ def _best_temperature(logits: np.ndarray, labels: np.ndarray, balanced: bool) ->
         prior = (log_temperature / _LOG_TEMPERATURE_DEVIATION) ** 2 / (2 * len(labels))
         return cross_entropy(logits / np.exp(log_temperature), labels, balanced) + prior
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-5, 10)).x))
+    return float(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-5, 10)).x))
 
 
 def _fairest_boost(logits: np.ndarray, labels: np.ndarray, rarity: np.ndarray) -> float:
@@ -166,7 +166,7 @@ def _fairest_boost(logits: np.ndarray, labels: np.ndarray, rarity: np.ndarray) -
         squares = np.bincount(of_row, (margins - means[of_row]) ** 2)
         pooled = squares.sum() / max(len(labels) - len(present), 1)
         variances = np.maximum(squares / np.maximum(counts - 1, 1), pooled) * (1 + 1 / counts) + 1e-12
-        estimated = stats.t.cdf(-means / np.sqrt(variances), np.maximum(counts - 1, 2))
+        estimated = scipy.stats.t.cdf(-means / np.sqrt(variances), np.maximum(counts - 1, 2))
         return float(np.sum(np.maximum(estimated, np.bincount(of_row, margins < 0) / counts) ** 2))
 
     return min(_BOOSTS, key=unfairness) if rarity.max() > _RARE else 0.0

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from zoo import metrics
 from zoo.core import pictures
@@ -86,7 +86,7 @@ def _of_likelihoods(answer: dict[str, np.ndarray], labels: np.ndarray) -> dict[s
 
 def _interval(right: int, count: int) -> list[float]:
     """Wilson's 95% interval."""
-    return [float(end) for end in stats.binomtest(right, count).proportion_ci(method="wilson")]
+    return [float(end) for end in scipy.stats.binomtest(right, count).proportion_ci(method="wilson")]
 
 
 def validate(model: Recognizer, validation: Examples) -> dict[str, float]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from scipy import stats
+import scipy
 
 from zoo.core import pictures
 from zoo.core.errors import InputError
@@ -67,7 +66,7 @@ class Hearing:
             figures |= {
                 "recall": found / count,
                 "recall_interval": list(
-                    map(float, stats.binomtest(found, count).proportion_ci(method="wilson"))
+                    map(float, scipy.stats.binomtest(found, count).proportion_ci(method="wilson"))
                 ),
                 "missed": count - found,
                 "wrong": mistaken,
@@ -84,7 +83,10 @@ class Hearing:
         if self.hours:
             alarms = int(self.background.are_events(threshold).sum())
             # The exact 95% interval of a Poisson count.
-            ends = stats.gamma.ppf(0.025, alarms) if alarms else 0, stats.gamma.ppf(0.975, alarms + 1)
+            ends = (
+                scipy.stats.gamma.ppf(0.025, alarms) if alarms else 0,
+                scipy.stats.gamma.ppf(0.975, alarms + 1),
+            )
             figures |= {
                 "hours": self.hours,
                 "false_alarms": alarms,
@@ -164,7 +166,7 @@ def listen(
 
 def picture(curve: Sequence[Mapping[str, float]], figures: Mapping[str, Any]) -> np.ndarray:
     """Draws a `curve` of misses against false alarms, and marks the point that `figures` describe."""
-    figure = Figure((6, 4), layout="tight")
+    figure = pictures.new_figure(6, 4)
     axes = figure.subplots()
     alarms, misses = np.transpose(
         [[each["false_alarms_per_hour"], 100 * each["miss_rate"]] for each in curve]

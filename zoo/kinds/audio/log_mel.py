@@ -10,7 +10,6 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from matplotlib import colormaps
 
 from zoo.core import pictures
 from zoo.core.digests import digest
@@ -160,6 +159,8 @@ class LogMel(FilePreprocessor):
         self, x: np.ndarray, real: np.ndarray | None = None, columns: int | None = None
     ) -> np.ndarray:
         """Time runs to the right and pitch upwards. A row of NaN comes out grey."""
+        from matplotlib import colormaps
+
         level = 1 - x.transpose(0, 2, 1)[:, ::-1] / math.log(FLOOR)
         coloured = colormaps["magma"].with_extremes(bad="grey")(level, bytes=True)
         return pictures.grid(coloured[..., :3], columns)

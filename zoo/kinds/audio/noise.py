@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from zoo.core.errors import InputError
 from zoo.kinds.audio import decoding, recordings
@@ -57,7 +57,7 @@ class Noise:
             yield values, loop[np.arange(start, start + len(values)) % len(loop)], rate
 
     def _at_rate(self, rate: int) -> np.ndarray:
-        each = (signal.resample_poly(samples, rate, own_rate) for samples, own_rate in self._sounds)
+        each = (scipy.signal.resample_poly(samples, rate, own_rate) for samples, own_rate in self._sounds)
         return np.concatenate([samples / max(samples.std(), 1e-30) for samples in each], dtype=np.float32)
 
 
