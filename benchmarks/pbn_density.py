@@ -68,7 +68,7 @@ def rejection() -> None:
     def scores(x: np.ndarray) -> tuple[np.ndarray, ...]:
         return model.answer(x)["in_set_score"], np.max(model.evidence(model.as_batch(x)), axis=1)
 
-    rows = [[name, *map(metrics.auroc, scores(own), scores(x))] for name, x in strangers.items()]
+    rows = [[name, *map(metrics.auroc, scores(own), scores(x), strict=True)] for name, x in strangers.items()]
     harness.table("AUROC of rejection", ["Against", "PBN", "Its outputs alone"], rows)
 
 

@@ -1,6 +1,6 @@
 """Rebuilds the pretrained models in zoo/pretrained. Their cards are then to be updated.
 
-python -m benchmarks.pretrain --speech=SPEECH_COMMANDS --mnist=mnist.npz --cifar10=SOURCE --commands=FOLDER [NAME...]
+python -m benchmarks.pretrain --speech=SOURCE --mnist=SOURCE --cifar10=SOURCE --commands=FOLDER [NAME...]
 """
 
 import tempfile

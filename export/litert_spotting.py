@@ -28,7 +28,7 @@ def spotting(model: Recognizer, keys: Keys) -> tuple[Signature, Outputs]:
 
     def step(to_power: Callable[[tf.Tensor], tf.Tensor], chunk: tf.Tensor, state: tf.Tensor) -> Outputs:
         flat = tf.split(tf.where(state[:, :1] > 0, state, first)[0], [np.prod(part.shape) for part in parts])
-        begun, overlap, power, evidence = map(tf.reshape, flat, [part.shape for part in parts])
+        begun, overlap, power, evidence = map(tf.reshape, flat, [part.shape for part in parts], strict=True)
         sound = tf.concat([overlap, tf.where(tf.math.is_finite(chunk), chunk, 0)[0]], 0)
         # With no windows counted, times run from this chunk, and no counter can overflow.
         after, peaks = detector.step(

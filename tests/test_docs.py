@@ -26,7 +26,9 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in script.splitlines() if line.startswith("zoo ")]
 
 
-@pytest.mark.parametrize("page", ["docs/d2gan.md", "docs/images.md", "docs/novelty.md", "docs/pbn.md", "docs/tables.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/d2gan.md", "docs/images.md", "docs/novelty.md", "docs/pbn.md", "docs/tables.md"]
+)
 def test_the_python_examples_run(page):
     exec("".join(blocks(ROOT / page, ("python",))), names := {})
     assert "zoo" in names

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -19,7 +19,6 @@ from zoo.data.spec import DataSpec, absolute
 from zoo.kinds import Preprocessor
 from zoo.model import Model
 
-Preset = TypeVar("Preset", bound=Settings)
 Validate = Callable[[Any], dict[str, float]]
 
 
@@ -46,7 +45,7 @@ class Job:
         """Fits what is fitted after training, in a `copy` of the model."""
         copy.finalize(self.dataset.train if copy.finalize_trains else self.dataset.validation)
 
-    def rescheduled(self, schedule: dict[str, int]) -> "Job":
+    def rescheduled(self, schedule: dict[str, int]) -> Job:
         """This job before its first step, with the phases and the `eval_every` of `schedule`."""
         self.model.settings = self.model.settings.override(**self.model.settings.pick(schedule))
         self.model.compile()
@@ -54,7 +53,7 @@ class Job:
         return replace(self, run=_run_defaults(config["settings"]), config=config)
 
 
-class Trainer(Generic[Preset]):
+class Trainer[Preset: Settings]:
     """What differs between the `zoo train` commands. `values` are the command's flags."""
 
     def __init__(self, name: str, values: flags.FlagValues) -> None:

@@ -40,20 +40,20 @@ class Keys:
     state: tf.Tensor
 
     @classmethod
-    def from_seeds(cls, seeds: tf.Tensor) -> "Keys":
+    def from_seeds(cls, seeds: tf.Tensor) -> Keys:
         """A key for each of the int64 `seeds`."""
         return cls(_splitmix(tf.bitcast(tf.convert_to_tensor(seeds, tf.int64), tf.uint64), 0))
 
     @classmethod
-    def for_rows(cls, seed: int, count: int, start: int = 0) -> "Keys":
+    def for_rows(cls, seed: int, count: int, start: int = 0) -> Keys:
         """Keys for `count` rows of the sample with that `seed`, from row `start`."""
         return cls.from_seeds(row_seeds(seed, count, start))
 
-    def take(self, rows: tf.Tensor) -> "Keys":
+    def take(self, rows: tf.Tensor) -> Keys:
         """The keys of those `rows`. A GPU can gather only signed integers."""
         return Keys(tf.bitcast(tf.gather(tf.bitcast(self.state, tf.int64), rows), tf.uint64))
 
-    def fold(self, name: str | int | tf.Tensor) -> "Keys":
+    def fold(self, name: str | int | tf.Tensor) -> Keys:
         """Independent keys for `name`, which is a purpose (a string) or a counter (an integer)."""
         position = zlib.crc32(name.encode()) if isinstance(name, str) else name
         return Keys(_splitmix(tf.bitwise.invert(self.state), tf.cast(position, tf.int64)))

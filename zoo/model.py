@@ -41,7 +41,7 @@ class Model(Fitting):
     def check_weights(self) -> None:
         """Raises an error that says what is wrong, if the weights can't describe a model."""
 
-    def init_from(self, source: "Model") -> None:
+    def init_from(self, source: Model) -> None:
         """Starts from as many of the weights of the trained model `source` as fit this one."""
         raise NotImplementedError
 
@@ -87,7 +87,7 @@ class Model(Fitting):
         copy.take_state(self)
         return copy
 
-    def take_state(self, source: "Model") -> None:
+    def take_state(self, source: Model) -> None:
         """Takes the weights and optimizer state of `source`, which may be on other devices."""
         for variable, into in zip(source.training_state(), self.training_state(), strict=True):
             into.assign(variable.numpy())

@@ -86,7 +86,7 @@ def is_whole(path: Path) -> bool:
         with zipfile.ZipFile(content) as archive:
             return archive.testzip() is None and {"config.json", "model.weights.h5"} <= {*archive.namelist()}
     # A damaged header can claim another compression, a password or an offset outside the file.
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
+    except zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError:
         return False
 
 

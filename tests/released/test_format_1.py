@@ -90,7 +90,9 @@ def test_its_export_serves_the_same_answers(stored, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["d2gan_images", "d2gan_mnist1k"])
-def test_a_generator_starts_a_new_run_although_its_presets_networks_have_changed(stored, name, command, tmp_path):
+def test_a_generator_starts_a_new_run_although_its_presets_networks_have_changed(
+    stored, name, command, tmp_path
+):
     flags = EXPECTED[name]["flags"].replace("DATA", str(stored / "data")).split()
     command("train", *flags, f"--init_from={stored / name}", "--steps=1", f"--model_dir={tmp_path}")
     found, expected = (zoo.load(run).generator.trainable_weights for run in (tmp_path, stored / name))

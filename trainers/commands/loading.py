@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,10 +14,7 @@ from zoo.recognition.recognizer import Recognizer
 log = logging.getLogger(__name__)
 
 
-M = TypeVar("M", bound=Model)
-
-
-def load_kind(name: str, kinds: type[M] | tuple[type[M], ...], requirement: str) -> M:
+def load_kind[M: Model](name: str, kinds: type[M] | tuple[type[M], ...], requirement: str) -> M:
     """The model `name`. If it is of none of the classes `kinds`, the error states the `requirement`."""
     model = zoo.load(name, compile=False)
     if not isinstance(model, kinds):

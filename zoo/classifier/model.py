@@ -58,7 +58,7 @@ class Classifier(Recognizer):
         recipe: str = "tuned",
         classes: Sequence[str] | None = None,
         **overrides: Any,
-    ) -> "Classifier":
+    ) -> Classifier:
         """An untrained network.
 
         Args:

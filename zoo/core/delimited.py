@@ -28,7 +28,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _Row = tuple[int, list[str]]
 
 
-def read_cells(path: str | Path) -> "pd.DataFrame":
+def read_cells(path: str | Path) -> pd.DataFrame:
     """Reads a UTF-8 file whose cells are separated by commas, semicolons, tabs or bars.
 
     Titles above the header, empty rows, repeats of the header and a last row of totals are passed over.
@@ -138,7 +138,7 @@ def _names(header: _Row, path: str | Path) -> list[str]:
     return names
 
 
-def _frame(rows: Iterator[_Row], names: list[str], path: str | Path) -> "pd.DataFrame":
+def _frame(rows: Iterator[_Row], names: list[str], path: str | Path) -> pd.DataFrame:
     """Moves the cells into Arrow piece by piece, since Python's strings take five times the memory."""
     import pandas as pd
     import pyarrow as pa
@@ -164,7 +164,7 @@ def _frame(rows: Iterator[_Row], names: list[str], path: str | Path) -> "pd.Data
     return frame.drop(columns=spacers)
 
 
-def _without_totals(cells: "pd.DataFrame", path: str | Path) -> "pd.DataFrame":
+def _without_totals(cells: pd.DataFrame, path: str | Path) -> pd.DataFrame:
     if len(cells) > 1:
         name, first = next((name, cell) for name, cell in cells.iloc[-1].items() if cell)
         if _TOTAL.fullmatch(first) and (cells[name] == first).sum() == 1:
@@ -173,7 +173,7 @@ def _without_totals(cells: "pd.DataFrame", path: str | Path) -> "pd.DataFrame":
     return cells
 
 
-def _header_is_data(cells: "pd.DataFrame") -> bool:
+def _header_is_data(cells: pd.DataFrame) -> bool:
     """Whether most names recur in their columns, or are numbers in their columns' range."""
     import pandas as pd
 

@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     weights: Any = None
 
     @classmethod
-    def of(cls, data: Any) -> "Batch":
+    def of(cls, data: Any) -> Batch:
         """From `data` as Keras packs it: x, (x, y) or (x, y, weights)."""
         return cls(*keras.utils.unpack_x_y_sample_weight(data))
 
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
         """The parts that are present."""
         return tuple(part for part in self if part is not None)
 
-    def rows(self, chosen: slice | np.ndarray) -> "Batch":
+    def rows(self, chosen: slice | np.ndarray) -> Batch:
         """Only the `chosen` rows."""
         return Batch(*(None if part is None else part[chosen] for part in self))
 

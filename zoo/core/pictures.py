@@ -48,14 +48,14 @@ def confusion(matrix: Sequence[Sequence[int]], classes: Sequence[str]) -> np.nda
     return render(figure)
 
 
-def new_figure(width: float, height: float, layout: str = "tight") -> "Figure":
+def new_figure(width: float, height: float, layout: str = "tight") -> Figure:
     """A figure of that `width`, `height` and `layout`. Matplotlib is slow to load, so it waits until now."""
     from matplotlib.figure import Figure
 
     return Figure((width, height), layout=layout)  # type: ignore[arg-type]
 
 
-def render(figure: "Figure") -> np.ndarray:
+def render(figure: Figure) -> np.ndarray:
     """The pixels of a Matplotlib `figure`."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
@@ -97,5 +97,5 @@ def is_ours(path: Path) -> bool:
     try:
         with Image.open(path, formats=["PNG", "GIF"]) as image:
             return image.info.get("Software") == _SOFTWARE or image.info.get("comment") == _SOFTWARE.encode()
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except OSError, ValueError, Image.DecompressionBombError:
         return False

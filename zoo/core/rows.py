@@ -1,13 +1,10 @@
 """Operations that treat each row of a batch by itself."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import tensorflow as tf
 
 ROWS_AT_ONCE = 256
-
-Nest = TypeVar("Nest")
 
 
 def where_rows(condition: tf.Tensor, x: tf.Tensor, y: tf.Tensor | float) -> tf.Tensor:
@@ -20,7 +17,9 @@ def finite_rows(x: tf.Tensor) -> tf.Tensor:
     return tf.reduce_all(tf.math.is_finite(tf.cast(x, tf.float32)), list(range(1, x.shape.rank)))
 
 
-def in_chunks(function: Callable[[tf.Tensor], Nest], batch: tf.Tensor, size: int = ROWS_AT_ONCE) -> Nest:
+def in_chunks[Nest](
+    function: Callable[[tf.Tensor], Nest], batch: tf.Tensor, size: int = ROWS_AT_ONCE
+) -> Nest:
     """Applies `function` to at most `size` rows of `batch` at a time, where their count is known."""
     starts = range(0, batch.shape[0] or 1, size)
     if len(starts) == 1:
@@ -28,6 +27,6 @@ def in_chunks(function: Callable[[tf.Tensor], Nest], batch: tf.Tensor, size: int
     return concatenate([function(batch[start : start + size]) for start in starts])
 
 
-def concatenate(parts: Sequence[Nest]) -> Nest:
+def concatenate[Nest](parts: Sequence[Nest]) -> Nest:
     """Joins `parts`, which are batches of one structure, field by field."""
     return tf.nest.map_structure(lambda *p: None if p[0] is None else tf.concat(p, 0), *parts)

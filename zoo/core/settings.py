@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from zoo.core.errors import InputError
 
@@ -68,10 +68,9 @@ class RunDefaults:
     """Unless 0, the time that the schedule is shortened to where there is no GPU."""
 
 
-Preset = TypeVar("Preset", bound=Settings)
-
-
-def find_preset(presets: Mapping[str, Mapping[str, Preset]], name: str, recipe: str) -> Preset:
+def find_preset[Preset: Settings](
+    presets: Mapping[str, Mapping[str, Preset]], name: str, recipe: str
+) -> Preset:
     """The one of `presets` that has this `name` and `recipe`."""
     recipes = presets[choice("preset", name, presets)]
     return recipes[choice("recipe", recipe, recipes)].override(preset=name)

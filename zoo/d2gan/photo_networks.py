@@ -62,7 +62,7 @@ class SkipConvNet(Architecture):
             x = read if x is None else layers.Add()([read, self._halving(width, f"stage_{stage}")(x)])
             x, image = layers.LeakyReLU(LEAK)(x), layers.AveragePooling2D(2)(image)
         for name, width in (("inner", 2 * self.width), ("last", 4 * self.width)):
-            x = layers.LeakyReLU(LEAK)(batch_norm(f"{name}_norm")(self._halving(width, name, False)(x)))
+            x = layers.LeakyReLU(LEAK)(batch_norm(f"{name}_norm")(self._halving(width, name)(x)))
         heads = layers.Dense(count, name="heads", **self._initializer())
         return [keras.Model(given, heads(layers.Flatten()(_resized(x, _CORE_MAP))))]
 
@@ -86,8 +86,8 @@ class SkipConvNet(Architecture):
     def _doubling(self, width: int, name: str) -> keras.Layer:
         return Conv2DTranspose(width, 4, 2, "same", use_bias=False, name=name, **self._initializer())
 
-    def _halving(self, width: int, name: str, use_bias: bool = True) -> keras.Layer:
-        return Conv2D(width, 4, 2, "same", use_bias=use_bias, name=name, **self._initializer())
+    def _halving(self, width: int, name: str) -> keras.Layer:
+        return Conv2D(width, 4, 2, "same", use_bias=False, name=name, **self._initializer())
 
 
 def _plan(shape: Sequence[int]) -> tuple[int, tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """A GAN's networks, what they are conditioned on, and the units that they see the data in."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
@@ -19,7 +19,7 @@ from zoo.tabular.coding import RowCoding
 
 Logits = Sequence[tf.Tensor]
 """Each discriminator's logits [B]."""
-Condition: TypeAlias = tf.Tensor | None
+type Condition = tf.Tensor | None
 """An index for each example, int64 [B], or None where the networks are unconditional."""
 
 

@@ -48,7 +48,7 @@ class Record:
             np.savez(partial, **asdict(self))
 
     @classmethod
-    def joined(cls, records: Sequence["Record"]) -> Self:
+    def joined(cls, records: Sequence[Record]) -> Self:
         """`records`, end to end."""
         return cls(
             **{name: np.concatenate([vars(each)[name] for each in records]) for name in vars(records[0])}
@@ -62,11 +62,11 @@ class Record:
         """Only the examples that had a part in making the model."""
         return self.subset(np.isin(self.parts, (TRAIN, VALIDATION)))
 
-    def holds_copy_of(self, other: "Record") -> np.ndarray:
+    def holds_copy_of(self, other: Record) -> np.ndarray:
         """For each example of `other`, whether it is a copy of one of these."""
         return np.asarray(np.isin(other.digests, self.digests[self.distinct]).any(axis=1))
 
-    def places_of(self, other: "Record") -> np.ndarray:
+    def places_of(self, other: Record) -> np.ndarray:
         """Where each example of `other` stands among these, or −1. Equal examples pair up in order."""
         places = np.full(len(other.parts), -1)
         for own, others in zip(self.digests.T, other.digests.T, strict=True):
@@ -74,26 +74,26 @@ class Record:
             places[there] = here
         return places
 
-    def before(self, part: int, earlier: "Record | None") -> "Record":
+    def before(self, part: int, earlier: Record | None) -> Record:
         """What a model has seen when it comes to the held-out `part`: of these, and of the `earlier` ones."""
         everything = Record.joined([self, earlier] if earlier else [self])
         return everything.subset((everything.parts >= TRAIN) & (everything.parts < part))
 
-    def without_copies(self, parts: Sequence[int], earlier: "Record | None") -> Self:
+    def without_copies(self, parts: Sequence[int], earlier: Record | None) -> Self:
         """Without the examples of the held-out `parts` that copy one `before` them, or an `earlier` one."""
         kept = self.parts.copy()
         for part in parts:
             kept[(kept == part) & self.before(part, earlier).holds_copy_of(self)] = UNUSED
         return replace(self, parts=kept)
 
-    def speakers_of(self, tested: "Record") -> str:
+    def speakers_of(self, tested: Record) -> str:
         """Whether the speakers of the `tested` examples were kept apart from those of these."""
         if np.isin(tested.speakers, self.speakers).any():
             return "shared with training"
         unknown = np.isnan(np.r_[tested.speakers, self.speakers])
         return "unknown" if unknown.any() else "kept apart"
 
-    def changes(self, now: "Record", name: Callable[[int], str]) -> list[str]:
+    def changes(self, now: Record, name: Callable[[int], str]) -> list[str]:
         """How the examples of `now` differ from these. `name` tells one by its index."""
         places = self.places_of(now)
         relabelled = (places >= 0) & (self.labels[places] != now.labels)

@@ -108,19 +108,19 @@ class Preprocessor(keras.layers.Layer):
         """The one of `classes` that each example of a user's `x` names, or none if `x` has no such part."""
         return []
 
-    def labelled_by(self, column: str) -> "Preprocessor":
+    def labelled_by(self, column: str) -> Preprocessor:
         """What reads the labels of a source from that `column`."""
         raise InputError(f"`label_column` is for tables, and this model takes {self.noun}.")
 
-    def sized_for(self, originals: Iterable[Decoded]) -> "Preprocessor":
+    def sized_for(self, originals: Iterable[Decoded]) -> Preprocessor:
         """A preprocessor like this one, with the sizes that suit a source's `originals`."""
         return self
 
-    def sized_like(self, other: "Preprocessor") -> "Preprocessor":
+    def sized_like(self, other: Preprocessor) -> Preprocessor:
         """A preprocessor like this one, with the sizes of an `other` of the same kind."""
         return other
 
-    def guided_by(self, model: Guide) -> "Preprocessor":
+    def guided_by(self, model: Guide) -> Preprocessor:
         """This preprocessor, with `model` to choose where an input holds several possible examples."""
         return self
 

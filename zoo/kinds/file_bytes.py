@@ -10,7 +10,7 @@ MAX_BYTES = 100_000_000
 _MOST_CHUNKS = 16_000
 
 
-def each_file(decode: Callable[["File"], tf.Tensor], files: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
+def each_file(decode: Callable[[File], tf.Tensor], files: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
     """Decodes one file at a time, so that a batch needs the memory of one file.
 
     Args:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -22,8 +22,6 @@ from zoo.kinds.base import Decoded, Preprocessor
 CHUNK = 128
 VALUES_PER_BATCH = 1 << 20
 THREADS = min(os.cpu_count() or 1, 8)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +142,7 @@ def traced(preprocessor: FilePreprocessor) -> Callable[..., tf.Tensor]:
         return run.get_concrete_function(*preprocessor.decoded_specs)
 
 
-def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
     """`items` in lists of `size`. The last may be shorter."""
     stream = iter(items)
     while chunk := list(itertools.islice(stream, size)):

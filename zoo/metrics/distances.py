@@ -27,7 +27,7 @@ class Moments:
     mean: np.ndarray = field(default_factory=lambda: np.zeros(()))
     scatter: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
-    def update(self, batch: ArrayLike) -> "Moments":
+    def update(self, batch: ArrayLike) -> Moments:
         """Adds the rows of `batch`, and returns these moments."""
         width = len(self.mean) if self.count else None
         rows = as_finite_rows("features", batch, width).astype(np.float64)

@@ -105,7 +105,7 @@ def _read(path: Path, probe: np.ndarray) -> _Statistics | None:
             features = saved["features"]
             moments = Moments(len(features), saved["mean"], saved["scatter"])
             return _Statistics(features, moments, tuple(saved["inception"].tolist()))
-    except (OSError, EOFError, KeyError, ValueError, BadZipFile):
+    except OSError, EOFError, KeyError, ValueError, BadZipFile:
         return None
 
 

@@ -38,7 +38,7 @@ class Legend:
     spell: Callable[[int, float], str] = lambda _, value: f"{value:.7g}"
 
     @classmethod
-    def of_vectors(cls, width: int) -> "Legend":
+    def of_vectors(cls, width: int) -> Legend:
         """Plain numbers, whose columns are named x0, x1 and so on."""
         return cls([f"x{place}" for place in range(width)], [0] * width)
 

@@ -21,7 +21,7 @@ _COLOURS = {"real": "dimgrey", "drawn": "crimson"}
 _POINTS, _MOST_COLUMNS, _ACROSS, _BARS, _BINS = 5_000, 16, 4, 8, 24
 
 
-def side_by_side(real: np.ndarray | None, drawn: np.ndarray, legend: Legend | None = None) -> "Figure":
+def side_by_side(real: np.ndarray | None, drawn: np.ndarray, legend: Legend | None = None) -> Figure:
     """Two scatter plots with the same axes, above the columns' histograms, the least alike first.
 
     Args:
@@ -72,7 +72,7 @@ def _scatter(panels: np.ndarray, sets: dict[str, np.ndarray], legend: Legend) ->
     panels[0].set_ylabel(names[1], parse_math=False)
 
 
-def _bars(axes: "Axes", sets: dict[str, np.ndarray], spell: Callable[[float], str]) -> None:
+def _bars(axes: Axes, sets: dict[str, np.ndarray], spell: Callable[[float], str]) -> None:
     sets = {name: np.nan_to_num(column, nan=-1) for name, column in sets.items()}
     codes, counts = np.unique(next(iter(sets.values())), return_counts=True)
     codes = codes[np.argsort(-counts)[:_BARS]]
@@ -84,7 +84,7 @@ def _bars(axes: "Axes", sets: dict[str, np.ndarray], spell: Callable[[float], st
     axes.invert_yaxis()
 
 
-def _histogram(axes: "Axes", sets: dict[str, np.ndarray], spell: Callable[[float], str]) -> None:
+def _histogram(axes: Axes, sets: dict[str, np.ndarray], spell: Callable[[float], str]) -> None:
     edges = _edges(np.concatenate(list(sets.values())))
     for name, column in sets.items():
         shares = np.histogram(column, edges)[0] / len(column)
@@ -96,7 +96,7 @@ def _edges(column: np.ndarray) -> np.ndarray:
     return np.histogram_bin_edges(column[~np.isnan(column)].astype(np.float64), _BINS)
 
 
-def _label(axis: "Axis", edges: np.ndarray, spell: Callable[[float], str]) -> None:
+def _label(axis: Axis, edges: np.ndarray, spell: Callable[[float], str]) -> None:
     """Marks the ends and the middle as the table would write them, since a value may stand for a date."""
     ticks = edges[[0, _BINS // 2, -1]]
     axis.set_ticks(ticks, [spell(tick)[:12] for tick in ticks], parse_math=False)

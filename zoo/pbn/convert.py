@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -16,7 +16,6 @@ from zoo.pbn.references import REFERENCES_FOR
 _NO_EFFECT = (layers.InputLayer, layers.Dropout, layers.GaussianNoise, layers.Flatten)
 _BIJECTIONS = ("softplus", "sigmoid")
 _FINE_TUNING = {"steps": 2000, "learning_rate": 1e-3, "class_loss_per_c": 1.0}
-AnyPBN = TypeVar("AnyPBN", bound=keras.Model)
 
 
 @dataclass
@@ -29,7 +28,7 @@ class _Stage:
     activation: str = "linear"
 
 
-def to_pbn(
+def to_pbn[AnyPBN: keras.Model](
     build: Callable[..., AnyPBN],
     classifier: keras.Model,
     classes: Sequence[str] | None,

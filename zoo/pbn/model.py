@@ -97,7 +97,7 @@ class PBN(SizedByData):
         classes: Sequence[str] | None = None,
         example_shape: Sequence[int] | None = None,
         **overrides: Any,
-    ) -> "PBN | MixturePBN":
+    ) -> PBN | MixturePBN:
         """An untrained model. It is a `MixturePBN` for a table, for one class of anything but sound, and for
         vectors with no more columns than classes.
 
@@ -130,7 +130,7 @@ class PBN(SizedByData):
     @classmethod
     def from_classifier(
         cls, classifier: keras.Model, classes: Sequence[str] | None = None, **settings: Any
-    ) -> "PBN":
+    ) -> PBN:
         """The PBN that classifies as `classifier` does. `fit` then makes it a good density too.
 
         Args:

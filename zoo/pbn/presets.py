@@ -157,7 +157,7 @@ class MixturePreset(MixtureSettings, RecognizerPreset):
     def network(self, classes: int, shape: Sequence[int]) -> dict[str, Any]:
         return {"example_shape": shape, "hidden_widths": self.widths or self.hidden_widths}
 
-    def for_examples(self, count: int, classes: int) -> "MixturePreset":
+    def for_examples(self, count: int, classes: int) -> MixturePreset:
         """With the budget for `count` examples in so many `classes`. One class needs no steps."""
         if classes == 1:
             return replace(self, steps=1, steps_per_call=1, batch_size=1024)

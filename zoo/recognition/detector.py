@@ -41,7 +41,7 @@ class Peaks(NamedTuple):
         """Which of the rows are events at this `threshold`."""
         return (self.score >= threshold) & (self.earlier < threshold)
 
-    def rows(self, chosen: Any) -> "Peaks":
+    def rows(self, chosen: Any) -> Peaks:
         """Only the rows that the mask `chosen` picks."""
         return Peaks(*(field[chosen] for field in self))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -27,8 +27,6 @@ from zoo.recognition.calibration import Calibration, Scores
 # Stands in for a log-likelihood or score that could not be computed: JSON has no −∞.
 LOWEST = -1e30
 _LABEL_SMOOTHING = 0.01
-
-Results = TypeVar("Results")
 
 
 @dataclass(frozen=True)
@@ -180,7 +178,7 @@ class Recognizer(Model):
         self.calibration.adapt(*self.scored(validation, self.scores))
         background.calibrate(self)
 
-    def scored(
+    def scored[Results](
         self, examples: Examples, method: Callable[[tf.Tensor], Results]
     ) -> tuple[Results, np.ndarray]:
         """What `method` returns for the examples that have a class and a finite score, and their labels."""

@@ -71,7 +71,9 @@ class Spotter:
             return []
         peaks = peaks.rows(peaks.are_events(self.threshold))
         labels = [self.model.classes[label] for label in peaks.label]
-        return list(map(Event, peaks.start.tolist(), peaks.end.tolist(), labels, peaks.score.tolist()))
+        return list(
+            map(Event, peaks.start.tolist(), peaks.end.tolist(), labels, peaks.score.tolist(), strict=True)
+        )
 
 
 def spot(

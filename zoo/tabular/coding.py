@@ -67,7 +67,7 @@ class RowCoding(keras.layers.Layer):
         coding.set_weights([new.astype(old.dtype) for new, old in zip(weights, coding.weights, strict=True)])
         return coding
 
-    def is_like(self, other: "RowCoding") -> bool:
+    def is_like(self, other: RowCoding) -> bool:
         """Whether `other` has the same slots and clusters."""
         same_sizes = (self.sizes, self.clusters) == (other.sizes, other.clusters)
         return same_sizes and np.allclose(self.means.numpy(), other.means.numpy(), rtol=1e-3)

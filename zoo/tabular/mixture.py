@@ -29,7 +29,7 @@ class Mixture:
     means: np.ndarray
     variances: np.ndarray
 
-    def log_joint(self, rows: "Sample") -> np.ndarray:
+    def log_joint(self, rows: Sample) -> np.ndarray:
         """log p(row, cluster), [rows, K], up to a constant. Another class's clusters get −inf."""
         means, variances = (part[:, rows.numeric] for part in (self.means - rows.centre, self.variances))
         constant = -(means**2 / variances + np.log(variances)) / 2

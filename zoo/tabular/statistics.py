@@ -114,7 +114,7 @@ def _correlations(
         starts = np.cumsum([0, *slots.sizes[:-1]])
         means, shown = zip(*map(_slot_scores, np.split(chances[cluster], starts[1:])), strict=True)
         picks = np.add.reduceat(filled * np.concatenate(means), starts, axis=1)
-        scores = np.column_stack([picks, *map(normal_scores, numbers.T, knots[cluster])])
+        scores = np.column_stack([picks, *map(normal_scores, numbers.T, knots[cluster], strict=True)])
         known, scores = 1.0 - np.isnan(scores), np.nan_to_num(scores)
         squares = (scores**2).T @ known
         # A slot shows only a part of its normal, which weakens both correlations and their evidence.

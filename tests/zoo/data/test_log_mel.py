@@ -1,8 +1,7 @@
-import warnings
-
 import keras
 import numpy as np
 import pytest
+import scipy.signal
 import soxr
 
 from tests.zoo.data.media import RATE, word
@@ -17,12 +16,15 @@ def features(waveform, rate=RATE):
     return LogMel()(waveform[None].astype(np.float32), rate=rate).numpy()[0]
 
 
-def test_matches_tensorflow_io():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Its compiled ops don't load, and are not needed.
-        audio = pytest.importorskip("tensorflow_io").audio
-        magnitude = audio.spectrogram(np.pad(CLIP, 45 * HOP), WINDOW, WINDOW, HOP)
-    mel = audio.melscale(magnitude**2, RATE, 20, LOWEST_HERTZ, RATE / 2).numpy()
+def test_matches_scipys_spectrogram_under_triangles_on_the_mel_scale():
+    def to_mel(hertz):
+        return 2595 * np.log10(1 + hertz / 700)
+
+    transform = scipy.signal.ShortTimeFFT.from_window("hann", RATE, WINDOW, WINDOW - HOP)
+    power = transform.spectrogram(np.pad(CLIP, 45 * HOP), k_offset=WINDOW // 2)
+    edges = np.linspace(to_mel(LOWEST_HERTZ), to_mel(RATE / 2), 22)
+    triangles = [np.interp(to_mel(transform.f), edges[band : band + 3], [0, 1, 0]) for band in range(20)]
+    mel = (triangles @ power).T
     expected = np.log(mel / mel.max() + FLOOR)
 
     ours = features(CLIP)

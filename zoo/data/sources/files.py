@@ -36,7 +36,9 @@ def list_files(
 
     def prepare(indices: np.ndarray, preprocessor: Preprocessor) -> Prepared:
         wanted = [files[index] for index in indices]
-        pieces = map(_with_stored_digests, chunks(wanted), preprocessor.prepare_files(chunks(wanted)))
+        pieces = map(
+            _with_stored_digests, chunks(wanted), preprocessor.prepare_files(chunks(wanted)), strict=True
+        )
 
         def mended(row: int) -> bool:
             return isinstance(kind.attempt(wanted[row]), Decoded)

@@ -55,7 +55,7 @@ def read_audio(path: str) -> Decoded:
     return Decoded(np.concatenate(blocks), rate)
 
 
-def audio_blocks(path: str) -> Generator[Block, None, None]:
+def audio_blocks(path: str) -> Generator[Block]:
     """Reads a recording of any length, a block at a time.
 
     Args:
@@ -151,7 +151,7 @@ def _by_ffmpeg(file: BinaryIO) -> Iterator[Block]:
         raise OSError(str(error)) from error
 
 
-def _as_floats(frame: "av.AudioFrame") -> Block:
+def _as_floats(frame: av.AudioFrame) -> Block:
     """FFmpeg's own converter would double the time that a short clip takes."""
     stored = frame.to_ndarray()
     values = stored.T if frame.format.is_planar else stored.reshape(frame.samples, -1)

@@ -68,7 +68,7 @@ class LogMel(FilePreprocessor):
         return self.pause_frames // 2
 
     @classmethod
-    def hearing(cls, clip_seconds: float | None, pause_seconds: float = 0, robust: bool = False) -> "LogMel":
+    def hearing(cls, clip_seconds: float | None, pause_seconds: float = 0, robust: bool = False) -> LogMel:
         """A `robust` or plain front end that hears `clip_seconds`, or else a word and `pause_seconds`."""
         if clip_seconds is None:
             pause = front_end.frames_for(pause_seconds)
@@ -95,10 +95,10 @@ class LogMel(FilePreprocessor):
         """The frames of each clip's `power` that the model hears."""
         return front_end.loudest_stretch(power, self.frames)
 
-    def guided_by(self, model: Guide) -> "LogMel":
+    def guided_by(self, model: Guide) -> LogMel:
         return _reader(self, model)
 
-    def sized_for(self, originals: Iterable[Decoded]) -> "LogMel":
+    def sized_for(self, originals: Iterable[Decoded]) -> LogMel:
         windows, overflowing = [front_end.frames_for(seconds) for seconds in _WINDOWS], []
         for samples, rate in itertools.islice(originals, _CLIPS_TO_SIZE_BY):
             overflowing.append([front_end.overflows(samples, rate or NATIVE_RATE, n) for n in windows])
@@ -108,7 +108,7 @@ class LogMel(FilePreprocessor):
             log.info("The clips hold long sounds, so the model hears the loudest %g s.", _WINDOWS[chosen])
         return LogMel(windows[chosen] + self.pause_frames, self.robust, self.pause_frames)
 
-    def sized_like(self, other: Preprocessor) -> "LogMel":
+    def sized_like(self, other: Preprocessor) -> LogMel:
         assert isinstance(other, LogMel)
         return LogMel(other.frames, self.robust, other.pause_frames)
 

@@ -75,7 +75,7 @@ class Pixels(FilePreprocessor, PixelArrays):
         top, left = (height - rows) // 2, (width - columns) // 2
         return images[:, top : top + rows, left : left + columns]
 
-    def sized_for(self, originals: Iterable[Decoded]) -> "Pixels":
+    def sized_for(self, originals: Iterable[Decoded]) -> Pixels:
         """Goes by the pixels, since grey pictures are often saved as RGB or with a palette."""
         coloured = (x.shape[2:] in ((3,), (4,)) and (x[..., :2] != x[..., 1:3]).any() for x, _ in originals)
         return Pixels(self.height, self.width, 3 if any(coloured) else 1)

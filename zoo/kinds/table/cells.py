@@ -73,7 +73,7 @@ def as_plain_text(text: pd.Series) -> pd.Series:
     return text.mask(runs, "'" + text)
 
 
-def columns_of(frame: pd.DataFrame) -> dict[str, "Cells"]:
+def columns_of(frame: pd.DataFrame) -> dict[str, Cells]:
     """The columns by name, once the table is found to be within the limits."""
     _check_size(len(frame), frame.shape[1], source_of(frame))
     names = _tidy(pd.Series(list(map(str, frame.columns)), dtype=TEXT))

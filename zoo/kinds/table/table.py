@@ -107,13 +107,13 @@ class Table(Preprocessor):
     def generator_metrics(self) -> dict[str, Metric]:  # type: ignore[override]
         return {"rows": Rows(self.legend)}
 
-    def learnt_from(self, frame: pd.DataFrame) -> "Table":
+    def learnt_from(self, frame: pd.DataFrame) -> Table:
         """A Table like this one that knows the columns of `frame`. It logs what it took each for."""
         schema = Schema.infer(frame, self.label_column, self.categorical, self.ignore, self.keep_label)
         logger.info(f"The {len(frame):,} rows of {source_of(frame)} have these columns:\n{schema.account()}")
         return Table(schema.label_column, self.categorical, self.ignore, self.keep_label, schema.to_config())
 
-    def sized_for(self, originals: Iterable[Decoded]) -> "Table":
+    def sized_for(self, originals: Iterable[Decoded]) -> Table:
         """A table comes as one original, whose values are its DataFrame."""
         frame = next(iter(originals)).values
         if not isinstance(frame, pd.DataFrame):
@@ -149,7 +149,7 @@ class Table(Preprocessor):
     def labels_in(self, x: ArrayLike) -> list[str | None]:
         return self.labels(x) if isinstance(x, pd.DataFrame) else []
 
-    def labelled_by(self, column: str) -> "Table":
+    def labelled_by(self, column: str) -> Table:
         return Table(column)
 
     def quantize(self, x: tf.Tensor) -> tf.Tensor:

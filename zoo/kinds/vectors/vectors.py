@@ -25,7 +25,7 @@ class Vectors(Preprocessor):
     def column_names(self) -> list[str]:
         return [str(place) for place in range(math.prod(self.example_shape))]
 
-    def sized_for(self, originals: Iterable[Decoded]) -> "Vectors":
+    def sized_for(self, originals: Iterable[Decoded]) -> Vectors:
         shape = next(iter(originals)).values.shape
         # Rows of any other shape are refused when they are read.
         return Vectors(shape if len(shape) == 1 else ())
