@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import json
 import os
@@ -12,6 +13,22 @@ from trainers import cli
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+# Tracing makes millions of objects that live long, and the collector would search them again and again.
+gc.set_threshold(100_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share what is slow to build go to one worker: those of a file, or of the shelf."""
+    for item in items:
+        uses_shelf = "shelf" in item.fixturenames or item.path.name == "test_saving.py"
+        item.add_marker(pytest.mark.xdist_group("shelf" if uses_shelf else item.path.stem))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown():
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 """A tiny model of every kind and preset. Each is built, saved and exported once for all tests."""
 
 import functools
+import re
 from dataclasses import replace
 
 import keras
@@ -21,7 +22,8 @@ _PRESETS = {"d2gan": GAN_PRESETS, "pbn": PBN_PRESETS, "classifier": CLASSIFIER_P
 _RECIPES = [f"{kind}-{name}-{recipe}" for kind, of in _PRESETS.items() for name in of for recipe in of[name]]
 EVERY_MODEL = [
     # A spotter is the tuned speech model at a larger size. The tests of LiteRT save, load and export one.
-    *(name for name in _RECIPES if not name.endswith("-spotter")),
+    # These photo presets differ from cifar10 only in their data and their steps.
+    *(name for name in _RECIPES if not re.search("-spotter|-stl10-|-imagenet32-|-images-paper", name)),
     *("gan-ring-tuned", "unrolled-ring-tuned", "bank", "mixture"),
 ]
 POINTS, IMAGES = "d2gan-ring-tuned", "d2gan-mnist-tuned"

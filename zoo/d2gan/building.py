@@ -69,7 +69,7 @@ class Building(Sampling):
             networks = architecture.networks(
                 preprocessor.example_shape, len(classes), cls.discriminator_count
             )
-        settings = GANSettings.pick(asdict(preset)) | {"architecture": architecture}
+        settings: dict[str, Any] = GANSettings.pick(asdict(preset)) | {"architecture": architecture}
         return cls(*networks, preprocessor=preprocessor, classes=classes, **settings)
 
     @classmethod

@@ -45,7 +45,8 @@ def _fitted(fresh: np.ndarray, trained: np.ndarray, one_is_conditional: bool) ->
 
 def _weighted_layers(network: keras.Model) -> tuple[list[keras.Layer], list[keras.Layer]]:
     """Those that all classes share, and those that hold a code for each class."""
-    shared, codes = [], []
+    shared: list[keras.Layer] = []
+    codes: list[keras.Layer] = []
     for layer in network.layers:
         if isinstance(layer, keras.Model):
             inner = _weighted_layers(layer)

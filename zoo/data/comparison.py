@@ -34,7 +34,7 @@ def preprocessor_for(
         kind: Preprocessor = Table(categorical=categorical, ignore=ignore)
     elif categorical or ignore:
         raise InputError(f"`categorical` and `ignore` name columns of a table, and {source} is none.")
-    elif is_array_file(source) and path.is_file() and array_splits(str(path))[0].x.ndim <= 2:
+    elif is_array_file(source) and path.is_file() and len(array_splits(str(path))[0].x.shape) <= 2:
         kind = Vectors(())
     else:
         # The larger images are brought to the size of the smaller, as they would be for training.
@@ -48,7 +48,7 @@ def _image_size(source: str) -> tuple[int, int]:
     shapes = [image.values.shape[:2] for image in itertools.islice(originals, _IMAGES_TO_SIZE_BY)]
     if not shapes or len(shapes[0]) < 2:
         raise InputError(f"{source} holds no images that can be read.")
-    size = np.median(shapes, axis=0)
+    size = np.median(np.array(shapes), axis=0)
     height, width = np.ceil(size * min(_LONGEST_SIDE / size.max(), 1)).astype(int).tolist()
     return height, width
 

@@ -64,7 +64,7 @@ def mode_statistics(points: ArrayLike, centres: ArrayLike, sigma: float) -> dict
     return {
         "modes": int(np.sum(held * len(centres) >= LEAST_SHARE_OF_A_MODE * len(points))),
         "within_3_sigma": float(held.sum() / len(points)),
-        "worst_share_error": float(np.abs(held * len(centres) / max(held.sum(), 1) - 1).max()),
+        "worst_share_error": float(np.abs(held * len(centres) / max(int(held.sum()), 1) - 1).max()),
         "sigma_ratio": float(np.median(radii) / RAYLEIGH_MEDIAN),
     }
 

@@ -88,7 +88,7 @@ class Regions:
         count = max(min(_MOST_REGIONS, len(real) // _ROWS_PER_REGION, distinct), 1)
         found = KMeans(count, n_init=1, max_iter=20, random_state=0).fit(points)
         sizes = np.bincount(found.labels_, minlength=count)
-        self.centres = found.cluster_centers_[sizes >= min(_SMALLEST_REGION, sizes.max())]
+        self.centres = found.cluster_centers_[sizes >= sizes.max().clip(max=_SMALLEST_REGION)]
         nearest, distance = self._nearest(points)
         radii = [np.quantile(distance[nearest == region], [0.5, 0.95]) for region in range(len(self))]
         # The margin keeps rounding errors from deciding, where all of a region's rows are equal.

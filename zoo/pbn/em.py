@@ -130,7 +130,7 @@ def fit(rows: Rows, most_components: int, rng: np.random.Generator) -> Component
     sizes = np.clip(counts // _ROWS_PER_COMPONENT, 1, 1 + spare.astype(int))
     fits = [
         _one_fit(rows.subset(spread_over_classes(rows.labels, _ROWS_OF_A_FIT, rng)), sizes, rng)
-        for _ in range(min(most_components // sizes.sum(), _MOST_FITS))
+        for _ in range(min(most_components // int(sizes.sum()), _MOST_FITS))
     ]
     joined = Components(*map(np.concatenate, zip(*fits, strict=True)))
     return joined._replace(log_weights=joined.log_weights - np.log(len(fits)))

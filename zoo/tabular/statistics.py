@@ -128,7 +128,7 @@ def _correlations(
     doubt = np.where(is_pick | is_pick[:, None], _CHANCE, 0) / (evidence * pooled**2 + 1e-9)
     trust = np.maximum(1 - doubt, 0)
     own, pooled = own * trust, pooled * trust
-    prior = _POOLED_ROWS * max(np.sum(pairs.sum(axis=0).diagonal() > 0.1 * len(x)), 1)
+    prior = _POOLED_ROWS * max(int(np.sum(pairs.sum(axis=0).diagonal() > 0.1 * len(x))), 1)
     shrunk = (pairs * own + prior * pooled) / (pairs + prior)
     # Correlations that were measured pair by pair may have negative eigenvalues.
     values, vectors = np.linalg.eigh(np.where(np.eye(width, dtype=bool), 1, shrunk))
