@@ -55,7 +55,7 @@ def of_preset(kind: str, preset: str) -> str:
 
 
 def photos() -> str:
-    options = {"preset": "cifar10", "data": CIFAR10.value, "steps": 86_439, "eval_every": 0}
+    options = {"preset": "cifar10", "data": CIFAR10.value, "steps": 48_000, "eval_every": 0}
     return harness.train("d2gan", "pretrained/d2gan_cifar10", **options)
 
 

@@ -1,6 +1,8 @@
 """The manual's examples. Those that call a server are in tests/export/test_docs.py."""
 
+import annotationlib
 import importlib
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -8,6 +10,8 @@ from pathlib import Path
 import pytest
 from absl import flags
 
+import export
+import zoo
 from tests.zoo import tones
 from tests.zoo.data import media
 from trainers import cli, options
@@ -75,12 +79,33 @@ def test_every_command_has_only_flags_that_exist():
         values(["zoo", *words[length:]])
 
 
-def test_every_link_leads_to_a_file():
-    links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\(([\w./]+)[)#]", page.read_text("utf-8"))
-    ]
+def test_every_link_leads_to_a_file_and_its_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8").lower(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+    def is_broken(page, file, anchor):
+        target = page.parent / file if file else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    pattern = r"\]\(([\w./]*)#?([\w-]*)\)"
+    links = [(page, *link) for page in PAGES for link in re.findall(pattern, page.read_text("utf-8"))]
     assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if is_broken(*link)] == []
+
+
+def test_the_reference_has_every_public_name_with_its_arguments():
+    examples = {"model": zoo.PBN, "gan": zoo.D2GAN, "pbn": zoo.PBN, "spotter": zoo.Spotter}
+    names = {"zoo": zoo, "export": export, **examples}
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    for name, shown in re.findall(r"`(\w+\.[\w.]+)(\(.*?\))`", page):
+        signature = inspect.signature(eval(name, names), annotation_format=annotationlib.Format.STRING)
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
+        assert shown == str(inspect.Signature(bare)), name
+    listed = [eval(name, names) for name in re.findall(r"`((?:zoo|export)\.[\w.]+)", page)]
+    for module in (zoo, zoo.pbn, zoo.metrics, export):
+        public = [getattr(module, name) for name in module.__all__]
+        assert [each for each in public if callable(each) and each not in listed] == []
 
 
 def test_the_readmes_first_run_trains_exports_and_calls_the_ring(command, tmp_path, monkeypatch, capsys):

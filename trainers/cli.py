@@ -104,6 +104,8 @@ def _start_libraries(values: flags.FlagValues) -> None:
     """Imports TensorFlow without its banners. Setting TF_CPP_MIN_LOG_LEVEL brings them back."""
     quiet = "TF_CPP_MIN_LOG_LEVEL" not in os.environ
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # By itself, TensorFlow uses oneDNN only on the newest CPUs, though its convolutions gain on others too.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with _stderr_closed() if quiet else contextlib.nullcontext(), _uncollected():
         with _hidden(_ONLY_FOR_KERAS_EXTRAS):

@@ -48,7 +48,7 @@ def _image_size(source: str) -> tuple[int, int]:
     shapes = [image.values.shape[:2] for image in itertools.islice(originals, _IMAGES_TO_SIZE_BY)]
     if not shapes or len(shapes[0]) < 2:
         raise InputError(f"{source} holds no images that can be read.")
-    size = np.median(np.array(shapes), axis=0)
+    size: np.ndarray = np.median(np.array(shapes), axis=0)
     height, width = np.ceil(size * min(_LONGEST_SIDE / size.max(), 1)).astype(int).tolist()
     return height, width
 
