@@ -110,7 +110,7 @@ def test_the_reference_has_every_public_name_with_its_arguments():
 
 def test_the_readmes_first_run_trains_exports_and_calls_the_ring(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    first = blocks(ROOT / "README.md", ("sh",))[0].replace("\\\n", " ")
+    (first,) = (code for code in blocks(ROOT / "README.md", ("sh",)) if "--preset=ring" in code)
     _, *steps, call = (shlex.split(step) for step in first.split("&&")[2:])
     for _, *words in steps:
         command(*words)

@@ -198,25 +198,20 @@ _SPEECH = PBNPreset(
 )
 """`zoo train pbn --preset=speech --data=clips` takes about seven minutes on one core. From 700 clips a
 word, it tells "no" from "go" for about 95% of new speakers' clips."""
-_SPOTTER = PBNPreset(
-    kind="audio",
-    robust=True,
+_SPOTTER = replace(
+    _SPEECH,
     pause_seconds=0.4,
     usual_length=70,
-    data=SPEECH_COMMANDS,
-    batch_size=128,
-    standardize="natural",
-    input_activation="knee",
+    autoregressive_widths=(),
+    reference_frames=0,
     default_widths=(36, 72, 128, 160, 128),
     convolutions=(((5,), (2,)), ((5,), (2,)), ((5,), (2,)), ((3,), (1,))),
-    augment=True,
-    one_against_all=True,
+    dropout=(),
     pretrain_steps=20_000,
     # In so deep a network, a likelihood with more weight costs a fifth of the recall.
     steps=100,
     learning_rate=1e-4,
     class_loss_per_c=100.0,
-    random_layers=(2, 3),
 )
 """`zoo train pbn --preset=speech --data=clips --negatives=talk` hears the pauses around a word too."""
 _PAPER_SPEECH = PBNPreset(
