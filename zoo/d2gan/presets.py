@@ -173,7 +173,7 @@ _MNIST = GANPreset(
     cosine_decay=True,
     steps_per_call=20,
 )
-"""`zoo train d2gan --preset=mnist --noconditional` reaches a MODE score of about 9.5."""
+"""`zoo train d2gan --preset=mnist` takes a quarter of an hour on one core, for a MODE score of about 9.8."""
 _MNIST_1K = replace(
     _MNIST,
     architecture=GatedConvNet(noise_size=256, cells=0),
