@@ -136,7 +136,7 @@ def test_a_step_has_few_all_reduces():
 
 @pytest.mark.parametrize(("has_gpus", "expected"), [(True, "NCCL"), (False, "RING")])
 def test_workers_with_gpus_use_nccl(monkeypatch, has_gpus, expected):
-    monkeypatch.setattr(devices, "_has_gpus", lambda: has_gpus)
+    monkeypatch.setattr(devices, "has_gpus", lambda: has_gpus)
     monkeypatch.setattr(devices, "_require_cluster", lambda: None)
     monkeypatch.setattr(tf.distribute, "MultiWorkerMirroredStrategy", SimpleNamespace)
     strategy = devices._make_strategy.__wrapped__("multi_worker")

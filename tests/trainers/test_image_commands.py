@@ -41,7 +41,7 @@ def test_a_folder_holds_the_samples_and_a_second_draw_replaces_only_those(comman
     expected = zoo.load("d2gan_cifar10").sample(3, 1, label="ship", truncation=0.5)
     np.testing.assert_allclose(found, expected, atol=1)
 
-    own = media.save_image(tmp_path / "ships/000001.png", media.picture())
+    media.save_image(own := tmp_path / "ships/000001.png", media.picture())
     before = own.read_bytes()
     with pytest.raises(SystemExit):
         command(*options)

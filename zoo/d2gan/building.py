@@ -61,16 +61,19 @@ class Building(Sampling):
         Its networks are the preset's, or else of the sort that the model `like` has, to start from that.
         """
         architecture, networks = preset.architecture, []
+        settings = GANSettings.pick(asdict(preset))
         if architecture and isinstance(like, Sampling):
             architecture = like.architecture
             if not architecture:
                 networks, classes = cls._copies_of(like, preprocessor, classes), like.classes
+                settings["noise_size"] = like.generator_noise
         if architecture:
             networks = architecture.networks(
                 preprocessor.example_shape, len(classes), cls.discriminator_count
             )
-        settings: dict[str, Any] = GANSettings.pick(asdict(preset)) | {"architecture": architecture}
-        return cls(*networks, preprocessor=preprocessor, classes=classes, **settings)
+        return cls(
+            *networks, preprocessor=preprocessor, classes=classes, architecture=architecture, **settings
+        )
 
     @classmethod
     def _copies_of(
