@@ -61,7 +61,7 @@ def words() -> None:
 def novelties() -> None:
     """Of three species, the detector has seen two, and only half of their rows."""
     table = pd.read_csv(PENGUINS.value).dropna(subset=list(_BILL))
-    normal = table[table["species"] != "Chinstrap"][::2]
+    normal = table[table["species"] != "Chinstrap"].sample(frac=0.5, random_state=0)
     new, detector = table.drop(normal.index), zoo.PBN.from_preset("table")
     detector.fit(normal.filter(regex="_mm|_g"), verbose=0)
     kept = np.asarray(detector.answer(new.filter(regex="_mm|_g"))["in_set"])

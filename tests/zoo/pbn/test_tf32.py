@@ -131,7 +131,7 @@ def test_the_front_end_is_right():
     [("train pbn", False), ("predict", False), ("train d2gan", True), ("train classifier", True)],
 )
 def test_the_command_turns_tf32_off_for_a_pbn_and_keeps_float32s_speed(monkeypatch, command, keeps_tf32):
-    monkeypatch.setattr(devices, "_has_gpus", lambda: True)
+    monkeypatch.setattr(devices, "has_gpus", lambda: True)
     with devices.products_for(command), tf32.emulated() as in_float32:
         assert tf.config.experimental.tensor_float_32_execution_enabled() == keeps_tf32
         traced(lambda x: products.matmul(x, x, transpose_a=True), X)
