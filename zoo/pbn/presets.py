@@ -238,7 +238,7 @@ _PAPER_SPEECH = PBNPreset(
     learning_rate=2.5e-5,
     eval_every=500,
 )
-"""With `--recipe=paper`, expect about 90%."""
+"""With `--recipe=paper`, it tells "no" from "go" for about 89% of new speakers' clips."""
 _FROM_A_DNN: dict[str, Any] = {
     "principal_start": False,
     "pretrain_steps": 2000,
