@@ -187,7 +187,7 @@ _MNIST_1K = replace(
     discriminator_rate=2e-3,
     eval_every=4000,
 )
-"""`zoo train d2gan --preset=mnist1k` tests mode coverage, so its networks know nothing of the three digits."""
+"""`zoo train d2gan --preset=mnist1k` tests mode coverage, so its networks know nothing of digits."""
 _CIFAR_10 = GANPreset(
     data="tfds:cifar10",
     architecture=SkipConvNet(100, 0.02),
