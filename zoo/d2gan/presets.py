@@ -211,8 +211,8 @@ _CIFAR_10 = GANPreset(
     steps_per_call=20,
     gains_from_bfloat16=True,
 )
-"""`zoo train d2gan --preset=cifar10` is sized for a GPU. With `--width=32 --steps=24000
---noconditional`, half an hour of one core reaches an FID of about 46."""
+"""`zoo train d2gan --preset=cifar10` is sized for a GPU. With `--steps=48000`, two hours of one core reach
+an FID of about 39."""
 _PHOTOS = {
     "cifar10": _CIFAR_10,
     "stl10": replace(_CIFAR_10, data="tfds:stl10"),
