@@ -5,7 +5,6 @@ python -m benchmarks.speed --speech=SPEECH_COMMANDS --cifar10=SOURCE [--repeats=
 
 import json
 import tempfile
-from pathlib import Path
 from statistics import median
 
 from absl import flags
@@ -29,7 +28,7 @@ def compare(name: str, few: int, many: int, *train: str) -> None:
     trained(few)
     short, rows = trained(few), []
     for _ in range(REPEATS.value):
-        baseline, long = clock.of_python(Path(__file__).with_name("textbook.py"), name), trained(many)
+        baseline, long = clock.of_python("-m", "benchmarks.textbook", name), trained(many)
         theirs = json.loads(baseline.output)["ms_per_step"]
         ours = 1e3 * (long.seconds - short.seconds) / (many - few)
         rows.append([theirs, ours, theirs / ours, baseline.megabytes, long.megabytes])

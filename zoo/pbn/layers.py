@@ -293,16 +293,20 @@ class Conv(Projection):
             return tf.reshape(w, [self.inputs_size, self.outputs_size])
 
     def gram(self, w: tf.Tensor) -> tf.Tensor:
-        """Under the standard prior, the block for two places along the first axis depends on their
-        distance alone. So the first column of blocks holds them all."""
+        """Under the standard prior, the block for two positions is the kernel's product with itself, moved by
+        their distance. That is far cheaper than a product with `w`."""
         if self.reference_name != "standard":
             return super().gram(w)
-        places, size = self.out_shape[0], self.outputs_size // self.out_shape[0]
-        first = tf.slice(w, [0, 0], [-1, size])
-        below = tf.reshape(matmul(w, first, transpose_a=True), [places, size, size])
-        blocks = tf.concat([below, tf.linalg.matrix_transpose(below)], 0)
-        distance = np.subtract.outer(range(places), range(places))
-        by_pair = tf.gather(blocks, np.where(distance >= 0, distance, places - distance))
+        places = _grid(self.out_shape[:-1]) * self.strides
+        distances, of_pair = np.unique(np.concatenate(places[:, None] - places), axis=0, return_inverse=True)
+        # They are sorted, so the first half mirrors the second, and has its blocks transposed.
+        forward = distances[len(distances) // 2 :]
+        taps = tf.reshape(self.kernel, [math.prod(self.kernel_size), -1, self.filters])
+        moved = tf.gather(tf.pad(taps, [[0, 1], [0, 0], [0, 0]]), _moved_taps(self.kernel_size, forward))
+        moved = tf.reshape(moved, [len(forward), -1, self.filters])
+        blocks = matmul(tf.reshape(taps, [1, -1, self.filters]), moved, transpose_a=True)
+        blocks = tf.concat([tf.linalg.matrix_transpose(blocks[:0:-1]), blocks], 0)
+        by_pair = tf.gather(blocks, of_pair.reshape(len(places), -1))
         return tf.reshape(tf.transpose(by_pair, [0, 2, 1, 3]), [self.outputs_size] * 2)
 
     def get_config(self) -> dict[str, Any]:
@@ -312,6 +316,19 @@ class Conv(Projection):
             "kernel_size": list(self.kernel_size),
             "strides": list(self.strides),
         }
+
+
+def _grid(shape: Sequence[int]) -> np.ndarray:
+    """The coordinates of each element of an array of that `shape`, in order."""
+    return np.indices(shape).reshape(len(shape), -1).T
+
+
+def _moved_taps(kernel_size: tuple[int, ...], distances: np.ndarray) -> np.ndarray:
+    """For each of `distances` and each tap, the tap that far on. One past the last stands for none."""
+    moved = distances[:, None] + _grid(kernel_size)
+    inside = np.all((moved >= 0) & (moved < kernel_size), axis=-1)
+    taps = np.ravel_multi_index(tuple(np.moveaxis(moved, -1, 0)), kernel_size, mode="clip")
+    return np.where(inside, taps, math.prod(kernel_size))
 
 
 def _windows(x: tf.Tensor, length: int, width: int, size: int, stride: int) -> tf.Tensor:

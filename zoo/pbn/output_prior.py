@@ -57,7 +57,7 @@ class OutputPrior(keras.layers.Layer):
             means[label] = own.mean(axis=0)
             if self.class_covariances:
                 covariance = np.atleast_2d(np.cov(own.T, bias=True))
-                roots[label] = np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-6))
+                roots[label] = np.linalg.cholesky(covariance + np.diag(1e-4 * np.diag(covariance) + 1e-6))
             else:
                 roots[label] = own.std(axis=0)
         self.means.assign(means)

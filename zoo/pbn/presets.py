@@ -224,18 +224,18 @@ _PAPER_SPEECH = PBNPreset(
     activation="truncated_gaussian",
     linear_layers=1,
     standard_references=True,
-    # The members of a bank must share one scale, or the quietest pair wins every clip. This is the decibel.
+    # The members of a bank must share one scale, or the quietest pair wins every clip.
     standardize="given",
-    fixed_scale=(-8.75, math.log(10) / 10),
+    fixed_scale=(-8.75, 1.0),
     principal_start=True,
     random_layers=(),
     dropout=(0.2, 0.1, 0.1),
     l2=1e-3,
     c=2000.0,
     pretrain_rate=1e-3,
-    # The likelihood goes on rising after this, by folding the upper layers, and the way back is then lost.
-    steps=1500,
-    learning_rate=2.5e-5,
+    # With more, the members of a bank gain likelihood by unequal amounts, and the way back is lost.
+    steps=500,
+    learning_rate=1e-6,
     eval_every=500,
 )
 """With `--recipe=paper`, it tells "no" from "go" for about 89% of new speakers' clips."""
@@ -244,6 +244,8 @@ _FROM_A_DNN: dict[str, Any] = {
     "pretrain_steps": 2000,
     "steps": 10_000,
     "learning_rate": 2e-3,
+    # From random weights, a unit prior would keep the least varying directions. This unit is the decibel.
+    "fixed_scale": (-8.75, math.log(10) / 10),
 }
 """The paper's own start, from random weights by way of a classifier, which `--pretrain_steps` asks for."""
 _MNIST = PBNPreset(

@@ -7,6 +7,7 @@ This is the saddle-point approximation. It is exact for the Gaussian prior.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -54,9 +55,9 @@ def solve(w: tf.Tensor, z: tf.Tensor, prior: Prior, x: tf.Tensor | None = None) 
 
         def gradient(upstream: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             # A failed row stands at a harmless point with no weight, so it spoils no other.
-            identity = tf.eye(w.shape[1], dtype=w.dtype)
+            identity = tf.eye(w.shape[1], batch_shape=tf.shape(z)[:1], dtype=w.dtype)
             safe_h = tf.where(converged[:, None], h, 0)
-            cholesky = tf.where(converged[:, None, None], point.cholesky, identity)
+            cholesky = _rows_where(converged, point.cholesky, identity)
             return _gradient(rows, safe_h, cholesky, prior, tf.where(converged, upstream, 0))
 
         return (value, h, tf.cast(converged, z.dtype)), gradient
@@ -111,6 +112,11 @@ def _tolerance(dtype: tf.DType) -> float:
     return 1e-16 if dtype == tf.float64 else 1e-6
 
 
+def _rows_where(condition: tf.Tensor, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    """Copies whole rows of `x` or `y`, where `tf.where` would test `condition` for each element."""
+    return tf.raw_ops.Select(condition=condition, x=x, y=y)
+
+
 def _solve_with(cholesky: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     return tf.linalg.cholesky_solve(cholesky, right[:, :, None])[:, :, 0]
 
@@ -145,11 +151,8 @@ def _newton(rows: _Rows, z: tf.Tensor, prior: Prior, start: tf.Tensor) -> _Point
         lower = (trial.objective < point.objective) & tf.math.is_finite(trial.decrement)
         accept = (lower | closer) & searching(point, length)
 
-        def choose(new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
-            return tf.where(tf.reshape(accept, [-1] + [1] * (new.shape.rank - 1)), new, old)
-
         next_length = tf.where(accept, tf.minimum(4 * length, 1), length / 4)
-        return tf.nest.map_structure(choose, trial, point), next_length
+        return tf.nest.map_structure(partial(_rows_where, accept), trial, point), next_length
 
     first = visit(start)
     point, _ = tf.while_loop(
