@@ -109,7 +109,7 @@ def ablate(name: str, preset_name: str, source: str, judge_for: Callable[[Datase
     harness.table(f"{name}: {preset.steps} steps, {len(runs)} seed(s)", ["", "Rate", *runs[0]], lines)
 
 
-def by_report(*keys: str, test: str | None = None) -> Callable[[Dataset], Judge]:
+def by_report(*keys: str, test: str | None = None, count: int | None = None) -> Callable[[Dataset], Judge]:
     """Judges as `zoo evaluate` does, against the source `test` or else the data's own test split."""
 
     def judge_for(data: Dataset) -> Judge:
@@ -118,7 +118,7 @@ def by_report(*keys: str, test: str | None = None) -> Callable[[Dataset], Judge]
         )
 
         def judge(model: Adversarial, raw: bool) -> Scores:
-            figures = evaluation.evaluate(model, real, raw=raw)
+            figures = evaluation.evaluate(model, real, count, raw=raw)
             return {key: figures[key] for key in keys}
 
         return judge
@@ -156,7 +156,7 @@ def ring() -> None:
 
 
 def mnist1k() -> None:
-    ablate("mnist1k", "mnist1k", MNIST.value, by_report("modes", "reverse_kl"))
+    ablate("mnist1k", "mnist1k", MNIST.value, by_report("modes", "reverse_kl", count=10_000))
 
 
 if __name__ == "__main__":

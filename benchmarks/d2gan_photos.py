@@ -3,6 +3,7 @@
 python -m benchmarks.d2gan_photos [--cifar10=SOURCE ...] [--count=N] [table2 figures4_5 quick few transfer]
 """
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -122,11 +123,11 @@ def transfer() -> None:
     harness.table(f"{_TRANSFER_IMAGES} images of another source", ["From", "Minutes", *keys], rows)
 
 
-def _saved(name: str, images: np.ndarray) -> str:
+def _saved(name: str, images: np.ndarray) -> Path:
     path = harness.path(f"photos/{name}.npy")
     path.parent.mkdir(parents=True, exist_ok=True)
     np.save(path, images)
-    return str(path)
+    return path
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def train(kind: str, name: str, **options: Any) -> str:
 
 def evaluate(model: str, **options: Any) -> dict[str, Any]:
     """Kept in the run folder until its model changes, since an Inception score takes minutes."""
-    kept = Path(model) / f"scores_{zlib.crc32(json.dumps(options).encode()):08x}.json"
+    kept = Path(model) / f"scores_{zlib.crc32(json.dumps(options, default=str).encode()):08x}.json"
     if not kept.exists() or kept.stat().st_mtime < (Path(model) / "model.keras").stat().st_mtime:
         kept.write_text(json.dumps(command("evaluate", model=model, **options)))
     return json.loads(kept.read_text())

@@ -8,7 +8,6 @@ import pandas as pd
 import soundfile
 from absl import flags
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 import zoo
 from benchmarks import harness
@@ -22,7 +21,7 @@ _RATE = 16_000
 
 
 def _axes() -> Axes:
-    return Figure((3.2, 3.2), layout="tight").subplots()
+    return pictures.new_figure(3.2, 3.2).subplots()
 
 
 def _scatter(name: str, groups: dict[str, pd.DataFrame], colours: list[str]) -> None:

@@ -28,7 +28,7 @@ from zoo.kinds.audio.background import Background
 from zoo.kinds.audio.real_world import RealWorldAugmenter
 from zoo.model import Model
 from zoo.pbn import PBN
-from zoo.pbn.presets import PBNPreset
+from zoo.pbn.settings import PBNPreset
 
 CLASSES = ("low", "high")
 _RUN = {"batch_size": 8, "steps": 4, "steps_per_call": 2, "eval_every": 0, "cosine_decay": True}

@@ -19,8 +19,8 @@ from zoo.pbn import em
 from zoo.pbn.cells import Cells, Coded
 from zoo.pbn.generative import Generated, RandomLayers
 from zoo.pbn.mixture import StudentMixture, gumbel
-from zoo.pbn.presets import MixtureSettings
 from zoo.pbn.row_network import RowNetwork
+from zoo.pbn.settings import MixtureSettings
 from zoo.pbn.sizing import SizedByData
 from zoo.recognition.calibration import KEPT_SHARE, Scores, best_cross_entropy, lower_bound
 

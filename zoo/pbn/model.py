@@ -8,29 +8,23 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from numpy.typing import ArrayLike
 
 from zoo.core import replicas
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
 from zoo.core.labels import NORMAL
-from zoo.core.rows import in_chunks, where_rows
+from zoo.core.rows import in_chunks
 from zoo.core.schedule import CosinePhases
 from zoo.keyed import Keys
 from zoo.kinds import Preprocessor
 from zoo.model import Model, copy_layers
-from zoo.pbn import activations, convert, presets
-from zoo.pbn.autoregressive import Autoregressive
-from zoo.pbn.generative import Generated, RandomLayers
-from zoo.pbn.layers import Projection
+from zoo.pbn import convert, presets
+from zoo.pbn.chain import Chain
 from zoo.pbn.mixture_model import MixturePBN
-from zoo.pbn.output_prior import OutputPrior
-from zoo.pbn.presets import MixturePreset, PBNSettings
 from zoo.pbn.principal import start_from_components
 from zoo.pbn.references import Fitted
-from zoo.pbn.sizing import SizedByData
+from zoo.pbn.settings import MixturePreset
 from zoo.recognition import background
-from zoo.recognition.calibration import Scores
 
 _ADAPT_ROWS = 20_000
 # Pretraining does not use the references, so it follows them loosely, and only in its last steps.
@@ -38,7 +32,7 @@ _PRETRAINING_TRACKS_EVERY, _PRETRAINING_TRACKS_LAST = 8, 6000
 
 
 @keras.saving.register_keras_serializable("zoo")
-class PBN(SizedByData):
+class PBN(Chain):
     """A shrinking feed-forward network, whose likelihood is the paper's equation 1:
 
         log p(x | class) = Σ_layers [log p0(x_l) − log p0(z_l) + log |Jacobian_l|] + log g(y | class)
@@ -58,36 +52,7 @@ class PBN(SizedByData):
         >>> pbn.answer(x)["in_set"], pbn.log_likelihood(x), pbn.sample(5, label="high")
     """
 
-    settings_class = PBNSettings
-    settings: PBNSettings
     logged = ("loss", "unsolved")
-
-    def __init__(
-        self,
-        projections: Sequence[Projection],
-        classes: Sequence[str],
-        example_shape: Sequence[int],
-        standardize: str = "whole",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(classes, example_shape, **kwargs)
-        self.standardize = self.input_scaling(standardize)
-        if self.settings.fixed_scale:
-            self.standardize.set(*self.settings.fixed_scale)
-        self.input_activation = activations.get(self.settings.input_activation)
-        self.projections = list(projections)
-        self.flows = [Autoregressive(n, dtype=self.dtype) for n in self.settings.autoregressive_widths]
-        few = len(self.classes) <= self.settings.most_class_covariances
-        self.output_prior = OutputPrior(self.settings.c, len(self.classes), few, dtype=self.dtype)
-        shape: tuple[int, ...] = (1, *self.example_shape)
-        for flow in self.flows:
-            flow.build(shape)
-        for layer in self.projections:
-            if not layer.built:
-                layer.build(shape)
-            shape = layer.compute_output_shape(shape)
-        self._check_architecture()
-        self.built = True
 
     @classmethod
     def from_preset(
@@ -140,10 +105,6 @@ class PBN(SizedByData):
         """
         return convert.to_pbn(cls, classifier, classes, settings)
 
-    @property
-    def depth(self) -> int:
-        return len(self.projections)
-
     def init_from(self, source: Model) -> None:
         """Takes the hidden layers of a PBN, or of a bank's first. The same classes bring the top too."""
         source = getattr(source, "members", [source])[0]
@@ -158,18 +119,6 @@ class PBN(SizedByData):
         )
         self.settings = self.settings.override(principal_start=False)
 
-    def invertible(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The first projection's input for the examples `x`, and the log of each element's slope."""
-        x, log_slope = self.input_activation.forward(self.standardize(x))
-        for flow in self.flows:
-            x, more = flow(x)
-            log_slope += more
-        return x, log_slope
-
-    def hidden(self, x: ArrayLike, keys: Keys | None = None) -> list[tf.Tensor]:
-        """The first projection's input for `x`, and each one's output. With `keys`, dropout applies."""
-        return self._projected(self.invertible(self.shaped(x))[0], keys)
-
     def _pretraining_input(self, x: tf.Tensor) -> tf.Tensor:
         """Pretraining leaves the flows as they are, and saves their time while they are the identity."""
         plain = self.input_activation.forward(self.standardize(x))[0]
@@ -178,28 +127,6 @@ class PBN(SizedByData):
         return tf.stop_gradient(
             tf.cond(self.flows[0].is_identity(), lambda: plain, lambda: self.invertible(x)[0])
         )
-
-    def _projected(self, first_input: tf.Tensor, keys: Keys | None) -> list[tf.Tensor]:
-        values = [first_input]
-        rates = (*self.settings.dropout, *[0] * self.depth)
-        for depth, projection in enumerate(self.projections):
-            output = projection(values[-1])
-            values.append(output if keys is None else keys.fold(depth).dropout(output, rates[depth]))
-        return values
-
-    def logits(self, x: tf.Tensor) -> tf.Tensor:
-        return self.hidden(x)[-1]
-
-    def scores(self, x: tf.Tensor) -> Scores:
-        """Equation 1 for the examples `x`, in the data's units."""
-        x, log_slope = self.invertible(x)
-        total = tf.reduce_sum(log_slope, list(range(1, x.shape.rank))) + self.standardize.log_jacobian()
-        converged = tf.constant(True)
-        for projection in self.projections:
-            x, log_p0_x, log_p0_z, log_jacobian, solved = projection.terms(x)
-            total += log_p0_x - log_p0_z + log_jacobian
-            converged &= solved
-        return Scores(x, x, total[:, None] + self.output_prior(x), converged)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Descends, for the batch `data`,
@@ -321,71 +248,10 @@ class PBN(SizedByData):
         class_term = self.settings.class_loss_weight * super().validation_score(figures)
         return figures.get("own_class_log_likelihood", -math.inf) + class_term
 
-    def check_weights(self) -> None:
-        for projection in self.projections:
-            projection.check_rank()
-
     def schedule(self, rate: float) -> CosinePhases | float:
         settings = self.settings
         phases = [(settings.pretrain_steps, settings.pretrain_rate), (settings.steps, rate)]
         return CosinePhases(phases) if settings.cosine_decay else rate
-
-    def reconstruct_batch(
-        self, x: tf.Tensor, layer: int | None = None, random_layers: RandomLayers = 0, seed: int = 0
-    ) -> Generated:
-        depth = self.depth
-        layer = depth if layer is None else layer
-        if not 1 <= layer <= depth:
-            raise InputError(f"`layer` must be from 1 to {depth} for this model, not {layer}.")
-        a = self.projections[layer - 1].pre_activation(self.hidden(x)[layer - 1])
-        keys = Keys.from_seeds(tf.fill(tf.shape(x)[:1], tf.cast(seed, tf.int64)))
-        return self._backward(a, layer, random_layers, keys)
-
-    def synthesize(self, labels: tf.Tensor, keys: Keys, from_prior: bool = False) -> Generated:
-        depth = self.depth
-        draw = self.output_prior.draw if from_prior else self.output_prior.draw_typical
-        # Whether a draw gets through does not depend on what the first layer then picks.
-        from_top = range(1, depth) if from_prior else self.settings.random_layers
-        random_layers = [depth + 1 - place for place in from_top]
-        slack = 0 if from_prior else self.settings.slack
-        return self._backward(draw(labels, keys.fold("logits")), depth, random_layers, keys, slack)
-
-    def _backward(
-        self, a: tf.Tensor, layer: int, random_layers: RandomLayers, keys: Keys, slack: float = 0
-    ) -> Generated:
-        """From the pre-activation `a` of a layer down to the input, in float64 for its tails."""
-        if isinstance(random_layers, int):
-            random_layers = range(layer - random_layers + 1, layer + 1)
-        a, found = tf.cast(a, tf.float64), tf.constant(True)
-        for number in range(layer, 0, -1):
-            chosen_keys = keys.fold(number) if number in random_layers else None
-            x, solved = self.projections[number - 1].backward(a, chosen_keys, slack if number == 1 else 0)
-            found &= solved
-            for flow in reversed(self.flows) if number == 1 else ():
-                x = flow.inverse(tf.cast(x, self.dtype))
-            a = (self.projections[number - 2].activation if number > 1 else self.input_activation).inverse(x)
-        x = self.standardize.inverse(tf.cast(a, self.dtype))
-        return Generated(where_rows(found, x, float("nan")), found)
-
-    def _check_architecture(self) -> None:
-        for below, above in zip(self.projections, self.projections[1:], strict=False):
-            if above.prior is not below.activation.prior:
-                raise InputError(
-                    f"Layer {above.name} has the {above.prior.name} prior, but after the activation "
-                    f"{below.activation_name} it needs {below.activation.prior.name}."
-                )
-        top = self.projections[-1]
-        if top.out_shape != (len(self.classes),) or top.activation_name != "linear":
-            raise InputError(f"The last layer must be linear, with {len(self.classes)} outputs.")
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "projections": list(self.projections),
-            "example_shape": list(self.example_shape),
-            "standardize": self.standardize.mode,
-            "dtype": self.dtype,
-        }
 
 
 def model_class(preset: Any, with_layers: type[PBN] = PBN) -> type[PBN] | type[MixturePBN]:
