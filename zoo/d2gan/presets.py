@@ -176,16 +176,18 @@ _MNIST = GANPreset(
 """`zoo train d2gan --preset=mnist` takes a quarter of an hour on one core, for a MODE score of about 9.8."""
 _MNIST_1K = replace(
     _MNIST,
-    architecture=GatedConvNet(noise_size=256, cells=0),
+    architecture=GatedConvNet(noise_size=64, cells=0),
     channels=3,
     stacked=True,
     conditional=False,
     metric="stacked_digits",
     batch_size=32,
-    steps=16_000,
-    learning_rate=2e-3,
-    discriminator_rate=2e-3,
-    eval_every=4000,
+    steps=24_000,
+    fresh_noise=False,
+    lasting_noise=0.25,
+    learning_rate=3e-3,
+    discriminator_rate=1.5e-3,
+    eval_every=6000,
 )
 """`zoo train d2gan --preset=mnist1k` tests mode coverage, so its networks know nothing of digits."""
 _CIFAR_10 = GANPreset(
@@ -241,7 +243,7 @@ PRESETS = {
     "table": {"tuned": _TABLE},
     "mnist": _recipes(
         _MNIST,
-        FullyConnected(100, None, (256, 256), (256, 256), "leaky_relu", normalized=True),
+        FullyConnected(32, None, (128, 256, 512), (256, 256), "leaky_relu", normalized=True),
         steps=_HUNDRED_EPOCHS,
         xla=True,
         steps_per_call=200,

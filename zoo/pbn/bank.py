@@ -19,6 +19,8 @@ from zoo.recognition.calibration import Scores, cross_entropy
 from zoo.recognition.recognizer import Recognizer
 
 MIXING_CONSTANTS = np.linspace(0, 1, 21)
+# A likelihood can be wrong by thousands of nats. Without a floor, a few such rows would cost it all weight.
+_LEAST_CHANCE = 1e-3
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -92,19 +94,9 @@ class Bank(GenerativeRecognizer):
 
     def finalize(self, validation: Examples) -> None:
         (members, outside), labels = self.scored(validation, self.parts)
-        terms = _balanced_terms(members).numpy().astype(np.float64)
-        spread = terms.std(axis=(0, 1))
-
-        def loss(values: np.ndarray) -> float:
-            logits = (terms / spread) @ values[:2] + values[2:]
-            return cross_entropy(logits, labels, self.settings.balance) + values[2:] @ values[2:] / len(
-                labels
-            )
-
-        bounds = [(0, None)] * 2 + [(None, None)] * len(self.classes)
-        fitted = scipy.optimize.minimize(loss, np.ones(len(bounds)), bounds=bounds).x
-        self.balance.assign(fitted[:2] / spread)
-        self.offsets.assign(fitted[2:])
+        weights, offsets = _fitted_balance(_balanced_terms(members).numpy(), labels, self.settings.balance)
+        self.balance.assign(weights)
+        self.offsets.assign(offsets)
         if self.classifier is not None:
             mixed = (self.mixed_logits(members, outside, m).numpy() for m in MIXING_CONSTANTS)
             self.mixing.assign(
@@ -159,6 +151,23 @@ def _balanced_terms(members: Scores) -> tf.Tensor:
     """[B, classes, 2]. Likelihoods count from the best, whose own level says nothing of the class."""
     relative = members.logits - tf.reduce_max(members.logits, axis=1, keepdims=True)
     return tf.stack([relative, members.evidence], axis=-1)
+
+
+def _fitted_balance(terms: np.ndarray, labels: np.ndarray, balanced: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of the two `terms`, and each class's offset, that explain the `labels` best."""
+    terms = terms.astype(np.float64)
+    spread, offsets = terms.std(axis=(0, 1)), np.zeros(terms.shape[1])
+
+    def loss(values: np.ndarray) -> float:
+        chances = scipy.special.log_softmax((terms / spread) @ values[:2] + values[2:], axis=1)
+        floored = np.logaddexp(chances, np.log(_LEAST_CHANCE))
+        return cross_entropy(floored, labels, balanced) + values[2:] @ values[2:] / len(labels)
+
+    # The floor makes more than one optimum. The second start is the paper's rule, by likelihood alone.
+    starts = (np.r_[1, 1, offsets], np.r_[spread[0] / 10, 0, offsets])
+    bounds = [(0, None)] * 2 + [(None, None)] * len(offsets)
+    best = min((scipy.optimize.minimize(loss, x, bounds=bounds) for x in starts), key=lambda fit: fit.fun).x
+    return best[:2] / spread, best[2:]
 
 
 def _check_compatible(members: Sequence[PBN], classifier: Recognizer | None, classes: list[str]) -> None:

@@ -56,3 +56,12 @@ def test_each_class_is_drawn_and_rebuilt_by_its_own_member(members):
 def test_a_class_may_have_only_one_member(members):
     with pytest.raises(zoo.InputError, match=r"\['a', 'b'\]"):
         zoo.Bank([members[0], members[0]])
+
+
+def test_balancing_keeps_a_likelihood_that_is_right_but_for_a_few_wild_rows(members):
+    x, labels = blobs(1000, classes=4, seed=1)
+    wild, wrong = x.copy(), labels.copy()
+    wild[:10], wrong[:10] = 40 * x[:10], (labels[:10] + 2) % 4
+    bank = zoo.Bank(members)
+    bank.finalize(Examples.of(wild, wrong))
+    assert np.mean(bank(x).numpy().argmax(1) == labels) > 0.98
