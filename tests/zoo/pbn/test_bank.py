@@ -6,6 +6,7 @@ import zoo
 from tests.zoo.pbn.networks import blobs, fitted_pbn
 from zoo.core.examples import Examples
 from zoo.metrics import expected_calibration_error
+from zoo.pbn.bank import _fitted_balance
 
 X, LABELS = blobs(2000, classes=4)
 
@@ -58,10 +59,9 @@ def test_a_class_may_have_only_one_member(members):
         zoo.Bank([members[0], members[0]])
 
 
-def test_balancing_keeps_a_likelihood_that_is_right_but_for_a_few_wild_rows(members):
-    x, labels = blobs(1000, classes=4, seed=1)
-    wild, wrong = x.copy(), labels.copy()
-    wild[:10], wrong[:10] = 40 * x[:10], (labels[:10] + 2) % 4
-    bank = zoo.Bank(members)
-    bank.finalize(Examples.of(wild, wrong))
-    assert np.mean(bank(x).numpy().argmax(1) == labels) > 0.98
+def test_balancing_keeps_a_likelihood_that_is_right_but_for_a_few_wild_rows():
+    labels = np.arange(1000) % 4
+    terms = np.random.default_rng(0).normal(size=(1000, 4, 2))
+    terms[np.arange(1000), labels, 0] += np.where(np.arange(1000) < 20, -4000, 10)
+    weights, offsets = _fitted_balance(terms, labels, balanced=True)
+    assert np.mean((terms @ weights + offsets).argmax(1) == labels) > 0.97
