@@ -37,8 +37,9 @@ def start_from_components(projections: Sequence[Projection], x: tf.Tensor, label
         mean = inputs.mean(axis=0)
         centred = inputs - mean
         covariance = centred.T @ centred / len(centred)
-        # This keeps few or constant examples from making a direction infinitely long.
-        covariance += 1e-4 * np.mean(np.diag(covariance)) * np.eye(len(covariance))
+        # Few or constant examples leave directions empty, which whitening would stretch without bound.
+        shrinkage = max(1e-4, 1 - len(inputs) / (2 * units))
+        covariance += shrinkage * np.mean(np.diag(covariance)) * np.eye(len(covariance))
         # The way back knows nothing of the mean, unless its direction is among those that are kept.
         if is_white or layer is top:
             ridge = _RIDGE * np.mean(np.diag(covariance)) * np.eye(len(covariance))

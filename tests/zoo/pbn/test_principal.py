@@ -40,3 +40,10 @@ def test_the_top_layer_leads_back_to_the_class_mean(members):
 def test_the_likelihoods_of_two_models_can_be_compared(members):
     x, labels = clips([0, 1, 2, 3], 200, 6)
     assert np.mean(zoo.Bank(members)(x).numpy().argmax(1) == labels) > 0.95
+
+
+def test_fewer_clips_than_units_still_tell_the_classes_apart():
+    model = zoo.PBN.from_preset("speech", "paper", classes="ab")
+    model.adapt(Examples.of(*clips([0, 1], 20, 0)))
+    x, labels = clips([0, 1], 200, 7)
+    assert np.mean(model.answer(x)["class_log_likelihood"].numpy().argmax(1) == labels) > 0.9
