@@ -59,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         _run_command(name, argv[len(name.split()) :])
     elif not argv or _HELP.intersection(argv):
         print(_overview())
+    elif argv[0] == "train":
+        _fail(f"zoo train needs a model's name before its flags. Choose from: {', '.join(TRAINERS)}.")
     else:
         _fail(f"There is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")
 
@@ -75,7 +77,7 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
     try:
         arguments = values([name, *argv])[1:]
     except flags.Error as error:
-        _fail(f"{error} (See zoo {name} --help.)")
+        _fail(f"{_in_plain_words(error, values)} (See zoo {name} --help.)")
     if arguments and not _arguments_of(command):
         _fail(f"zoo {name} takes only flags, such as --name=value, and not {arguments[0]!r}.")
     if _arguments_of(command) and not arguments:
@@ -98,6 +100,12 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
         _fail(_with_flags(str(error), values))
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _in_plain_words(error: flags.Error, values: flags.FlagValues) -> str:
+    """Where absl asks for "a value other than None", this says what the flag is for."""
+    missing = re.findall(r"--(\w+) must have a value other than None", str(error))
+    return " ".join(f"--{name} is needed. {values[name].help}" for name in missing) or str(error)
 
 
 def _start_libraries(values: flags.FlagValues) -> None:

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 from absl import flags
-from tqdm import tqdm
 
 from trainers import clock, devices, interrupts
 from trainers.job import Job, Trainer
+from trainers.progress import progress
 from trainers.recorder import Recorder, diverged
 from trainers.run_folder import RunFolder
 from trainers.stepper import Stepper
@@ -65,15 +65,14 @@ def train(trainer: Trainer) -> None:
 
         log_every = max(_LOG_EVERY, run.steps_per_call)
         periods = [n for n in (run.steps_per_call, log_every, checkpoint_every, run.eval_every) if n]
-        with interrupts.signals_noted() as signals, _progress(step, total, workers.is_chief) as progress:
+        with interrupts.signals_noted() as signals, progress(step, total, workers.is_chief) as report:
             stopping = False
             while step < total and not stopping:
                 count = min(total - step, *(period - step % period for period in periods))
                 logs = stepper.run(step, count)
                 _require_finite_loss(logs, step, folder)
                 step += count
-                progress.set_postfix({name: v.mean() for name, v in logs.items()}, refresh=False)
-                progress.update(count)
+                report(step, {name: each.mean() for name, each in logs.items()})
                 stopping = workers.any(bool(signals) or limit.is_up())
                 if recorder:
                     due = stopping or step == total or step % checkpoint_every == 0
@@ -115,10 +114,3 @@ def _require_finite_loss(logs: dict[str, np.ndarray], steps_before: int, folder:
     bad = ~np.isfinite([values for name, values in logs.items() if name.endswith("loss")]).all(axis=0)
     if bad.any():
         raise diverged("The loss", steps_before + int(bad.argmax()) + 1, folder)
-
-
-def _progress(step: int, total: int, shown: bool) -> tqdm:
-    """A bar in a terminal. In a log file, a line every half minute."""
-    as_lines = {"mininterval": 30, "bar_format": "Step {n} of {total}, {remaining} left{postfix}\n"}
-    style = {"mininterval": 0.2} if sys.stderr.isatty() else as_lines
-    return tqdm(initial=step, total=total, unit="step", disable=not shown, **style)

@@ -157,6 +157,9 @@ def test_a_folder_of_grey_photos_trains_without_fid(count, reason, command, tmp_
         ("reconstruct --model={pair} --output={new}.npy --layer=9 {clips}/bass", "--layer must be"),
         ("combine --models={pair},{pair} --data={clips} --model_dir={new}", "one member"),
         ("smaple", "There is no command"),
+        ("train --data={clips}", "Choose from: d2gan, pbn, classifier"),
+        ("train pbn --data={clips} --model_dir={new}", "--preset is needed. One of: "),
+        ("train d2gan --preset=table --data={pair}/config.json --model_dir={new}", "CSV UTF-8"),
     ],
 )
 def test_a_mistake_gets_one_message(arguments, message, command, pair, clips, tmp_path, capfd):

@@ -15,7 +15,8 @@ def output_file(
     """The file `name`, which `flag` gave. It has one of `endings`, and is none of `inputs` and in none."""
     path = Path(name).expanduser()
     if ending(name) not in endings:
-        raise InputError(f"--{flag} must end in {' or '.join(endings)}, and {name} does not.")
+        choices = ", ".join("/ for a folder" if each == "/" else each for each in endings)
+        raise InputError(f"--{flag} must end in {' or '.join(choices.rsplit(', ', 1))}, and {name} does not.")
     if ending(name) == "/" and path.is_file():
         raise InputError(f"--{flag} names a folder, and {path} is a file.")
     if not path.is_file() or not path.stat().st_size:

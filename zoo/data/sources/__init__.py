@@ -34,7 +34,8 @@ def form_of(source: str, kind: Preprocessor) -> str:
         return read[0]
     taken = " or ".join(kind.source_forms)
     if not found:
-        raise InputError(f"{source} is not a data set of {kind.noun}. Name {taken}.")
+        hint = ' Save a spreadsheet as "CSV UTF-8".' if "a table" in kind.source_forms else ""
+        raise InputError(f"{source} is not a data set of {kind.noun}. Name {taken}.{hint}")
     hint = " To train on it, set `preset` to table." if "a table" in found else ""
     raise InputError(f"{source} is {found[0]}, but this model takes {kind.noun}, as {taken}.{hint}")
 
