@@ -41,7 +41,9 @@ class SkipConvNet(Architecture):
         for stage in range(1, outer + 1):
             x = self._stage(self._doubling(self._outer_width(stage), f"stage_{stage}"), x)
             detail = Conv2DTranspose(_RGB, 4, 2, "same", name=f"image_{stage}", kernel_initializer="zeros")
-            image = layers.Add()([_resized(image, [2 * side for side in image.shape[1:3]]), detail(x)])
+            # Each pixel of a 2 × 2 block has weights of its own, which drift apart into a checkerboard.
+            blurred = layers.AveragePooling2D(2, 1, "same")(detail(x))
+            image = layers.Add()([_resized(image, [2 * side for side in image.shape[1:3]]), blurred])
         if image.shape[1:3] != tuple(shape[:2]):
             image = layers.Cropping2D(_margins(image.shape[1:3], shape))(image)
         if shape[2] == 1:

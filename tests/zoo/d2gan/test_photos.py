@@ -50,6 +50,18 @@ def test_at_twice_the_size_a_model_starts_by_drawing_its_sources_images_enlarged
     np.testing.assert_allclose(larger.averaged(noise(source)), expected, atol=1e-3)
 
 
+def test_the_detail_of_a_larger_size_adds_no_checkerboard():
+    gan = photos(image_size=64)
+    kernel = gan.generator.get_layer("image_1").kernel
+    kernel.assign(np.random.default_rng(0).normal(0, 0.1, kernel.shape))
+    gan.generator.get_layer("stage_1_norm").beta.assign([1, 1])
+    gan._move_averages(1.0)
+    inside = gan.averaged(noise(gan)).numpy()[:, 2:-2, 2:-2]
+    places_in_a_block = inside.reshape(3, 30, 2, 30, 2, 3).mean(axis=(0, 1, 3))
+    assert np.abs(places_in_a_block).max() > 0.01
+    assert np.ptp(places_in_a_block, axis=(0, 1)).max() < 1e-3
+
+
 def test_a_grey_model_starts_from_the_mean_of_the_colours():
     source, grey = lively(photos()), photos(channels=1)
     grey.init_from(source)
