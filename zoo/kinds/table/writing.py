@@ -14,6 +14,8 @@ from zoo.kinds.table.schema import Schema
 
 # A signature has outputs of its own by these names.
 _RESERVED = ("sample", "converged", "label")
+# Turning a column into text takes milliseconds however short it is, and a generator's batches are short.
+_ROWS_AT_ONCE = 10_000
 
 
 def to_frame(schema: Schema, x: np.ndarray) -> pd.DataFrame:
@@ -35,11 +37,21 @@ def write(schema: Schema, batches: Iterable[np.ndarray], path: Path) -> None:
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     header = as_plain_text(pd.Series([column.name for column, _ in columns], dtype=TEXT)).tolist()
     with path.open("w", encoding=encoding, newline="") as file:
-        for number, x in enumerate(batches):
+        for number, x in enumerate(_joined(batches)):
             text = pd.DataFrame({c.name: c.text(x[:, place]).fillna(c.missing) for c, place in columns})
             text.to_csv(
                 file, sep=separator, header=number == 0 and header, index=False, lineterminator="\r\n"
             )
+
+
+def _joined(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    waiting: list[np.ndarray] = []
+    for batch in batches:
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            yield np.concatenate(waiting)
+            waiting.clear()
+        waiting.append(batch)
+    yield np.concatenate(waiting)
 
 
 def served(schema: Schema, x: tf.Tensor) -> dict[str, tf.Tensor]:

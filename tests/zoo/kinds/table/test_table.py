@@ -51,7 +51,8 @@ def test_other_kinds_refuse_a_table_and_a_table_refuses_arrays(path, tmp_path):
 
 
 @pytest.mark.parametrize("ending", Table.output_endings)
-def test_a_stored_table_writes_the_rows_that_it_read(tmp_path, ending):
+def test_a_stored_table_writes_the_rows_that_it_read(tmp_path, ending, monkeypatch):
+    monkeypatch.setattr("zoo.kinds.table.writing._ROWS_AT_ONCE", 20)
     frame = people(50, 0)
     config = json.dumps(keras.saving.serialize_keras_object(Table("sex").learnt_from(frame)))
     table = keras.saving.deserialize_keras_object(json.loads(config))
