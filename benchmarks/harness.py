@@ -18,6 +18,13 @@ from zoo.core import pictures
 OUTPUT = flags.DEFINE_string("output", "runs/benchmarks", "The folder for runs and figures.")
 SEEDS = flags.DEFINE_integer("seeds", 1, "How many seeds, where a part can repeat.", lower_bound=1)
 EXTRA = flags.DEFINE_multi_string("train_flag", [], "Passed to each training, such as --steps=100.")
+TOY = flags.DEFINE_boolean("toy", False, "Shrinks all sizes to check that it runs. The figures mean nothing.")
+
+_TOY_STEPS, _TOY_WIDTH, _TOY_SAMPLES = 2, 2, 200
+
+
+def size[T](full: T, toy: T) -> T:
+    return toy if TOY.value else full
 
 
 def command(*words: Any, **options: Any) -> dict[str, Any]:
@@ -39,12 +46,22 @@ def train(kind: str, name: str, **options: Any) -> str:
     kept = {key: value for key, value in options.items() if key not in extra or value == 0}
     if kind != "pbn":
         extra.pop("pretrain_steps", None)
-    command("train", kind, model_dir=path(name), **(extra | kept))
+    options = extra | kept
+    command("train", kind, model_dir=path(name), **size(options, _shrunk(kind, options)))
     return str(path(name))
+
+
+def _shrunk(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    phases = ("steps", "pretrain_steps") if kind == "pbn" else ("steps",)
+    shrunk = {phase: min(int(options.get(phase, _TOY_STEPS)), _TOY_STEPS) for phase in phases}
+    if kind == "d2gan" and not options.get("init_from"):
+        shrunk["width"] = _TOY_WIDTH
+    return options | shrunk | {"max_minutes": None}
 
 
 def evaluate(model: str, **options: Any) -> dict[str, Any]:
     """Kept in the run folder until its model changes, since an Inception score takes minutes."""
+    options = size(options, {"count": _TOY_SAMPLES, **options})
     kept = Path(model) / f"scores_{zlib.crc32(json.dumps(options, default=str).encode()):08x}.json"
     if not kept.exists() or kept.stat().st_mtime < (Path(model) / "model.keras").stat().st_mtime:
         kept.write_text(json.dumps(command("evaluate", model=model, **options)))

@@ -1,23 +1,27 @@
 """Times the other things that users wait for, on small and large inputs.
 
-python -m benchmarks.paths --data=SPEECH_COMMANDS [start reading serving generating steps wide scale]
+python -m benchmarks.paths --data=SPEECH_COMMANDS [start training reading generating features ...]
 """
 
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
+import keras
 import numpy as np
 import tensorflow as tf
-from PIL import Image
+from absl import flags
 
-import export
 import zoo
 from benchmarks import clock, harness, speech
 from trainers.stepper import Stepper
 from zoo.core.examples import Examples
 from zoo.core.products import without_tf32
+
+EXTRACTOR = flags.DEFINE_string("extractor", "inception_v3_tv", "The network behind FID.")
 
 RNG = np.random.default_rng(0)
 _WIDE_LAYER = """
@@ -36,16 +40,49 @@ print(clock.of_call(step))
 
 
 def start() -> None:
+    """Whole commands on next to no data, so most of the time is their start."""
+    clip = min(Path(speech.DATA.value, "no").iterdir())
+    no_go = ["--preset=speech", f"--data={speech.DATA.value}", "--classes=no,go", "--pretrain_steps=1"]
     with tempfile.TemporaryDirectory() as folder:
+        one_step = ["--eval_every=0", f"--model_dir={folder}/run"]
         commands = {
             "zoo --help": ["--help"],
-            "One step of the ring, with saving": [
-                *("train", "d2gan", "--preset=ring", "--recipe=paper", "--steps=1", "--eval_every=0"),
-                f"--model_dir={folder}/run",
+            "zoo predict, on one clip": ["predict", "--model=pbn_no_go", clip],
+            "zoo spot, on one clip": ["spot", "--model=pbn_commands", clip],
+            "zoo sample, 100 digits": ["sample", "--model=d2gan_mnist", f"--output={folder}/digits.png"],
+            "One step of the ring": [
+                "train",
+                "d2gan",
+                "--preset=ring",
+                "--recipe=paper",
+                "--steps=1",
+                *one_step,
             ],
-            "100 digits to a picture": ["sample", "--model=d2gan_mnist", f"--output={folder}/digits.png"],
+            "One step of no–go": ["train", "pbn", *no_go, "--steps=0", *one_step],
         }
-        harness.table("Commands", ["", "s"], [[k, clock.of_zoo(*v).seconds] for k, v in commands.items()])
+
+        def seconds(*arguments: object) -> float:
+            shutil.rmtree(f"{folder}/run", ignore_errors=True)
+            return clock.of_zoo(*arguments).seconds
+
+        rows = [
+            [title, median(seconds(*arguments) for _ in range(harness.size(3, 1)))]
+            for title, arguments in commands.items()
+        ]
+    rows.append(["Importing Keras", clock.of_python("-c", "import keras").seconds])
+    harness.table("Commands", ["", "s"], rows)
+
+
+def training() -> None:
+    """The default PBN on no–go, from the command's start to its end."""
+    options = ["--preset=speech", f"--data={speech.DATA.value}", "--classes=no,go"]
+    options += harness.size([], ["--pretrain_steps=1", "--steps=1"])
+    rows = []
+    for seed in range(harness.SEEDS.value):
+        with tempfile.TemporaryDirectory() as run:
+            usage = clock.of_zoo("train", "pbn", *options, f"--seed={seed}", f"--model_dir={run}")
+            rows.append([seed, *usage[:2], harness.evaluate(run)["accuracy"]])
+    harness.table("Training no–go", ["Seed", "s", "MB", "Test accuracy"], rows)
 
 
 def reading() -> None:
@@ -58,40 +95,36 @@ def reading() -> None:
     harness.table("Reading clips", ["", "Clips", "s"], rows)
 
 
-def serving() -> None:
-    rows = []
-    for name, signature, batch in (
-        ("pbn_no_go", "from_waveform", lambda n: RNG.normal(size=(n, 16_000)).astype(np.float32)),
-        ("pbn_keywords", "from_waveform", lambda n: RNG.normal(size=(n, 16_000)).astype(np.float32)),
-        ("d2gan_mnist", "from_seed", np.arange),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            served = tf.saved_model.load(str(export.export_saved_model(zoo.load(name), folder)))
-        one, many = (
-            clock.of_call(served.signatures[signature], tf.constant(batch(n)), repeats=15) for n in (1, 256)
-        )
-        rows.append([name, signature, 1e3 * one, 256 / many])
-    harness.table("SavedModels", ["Model", "Signature", "One row, ms", "Rows a second, in 256s"], rows)
-
-
 def generating() -> None:
     tuned, paper = zoo.load("pbn_no_go"), zoo.PBN.from_preset("speech", "paper")
-    x = tuned.sample(1000)
+    x = tuned.sample(many := harness.size(1000, 2))
     cases = {
         "pbn_no_go.log_likelihood": lambda n: tuned.log_likelihood(x[:n]),
         "pbn_no_go.reconstruct": lambda n: tuned.reconstruct(x[:n]),
         "pbn_no_go.sample": tuned.sample,
         "The paper's PBN, untrained: sample, by MCMC": paper.sample,
-        **{f"{name}.sample": zoo.load(name).sample for name in ("d2gan_ring", "d2gan_mnist")},
+        "d2gan_ring.sample": zoo.load("d2gan_ring").sample,
     }
     rows = [
-        [name, *(1e3 * clock.of_call(call, n, repeats=1) for n in (1, 1000))] for name, call in cases.items()
+        [name, *(1e3 * clock.of_call(call, n, repeats=1) for n in (1, many))] for name, call in cases.items()
     ]
-    harness.table("Python", ["", "1 row, ms", "1,000 rows, ms"], rows)
-    extractor, images = zoo.metrics.load_extractor(), RNG.integers(256, size=(32, 32, 32, 3), dtype=np.uint8)
-    harness.table(
-        "FID's features", ["Images a second"], [[len(images) / clock.of_call(extractor, images, repeats=1)]]
-    )
+    harness.table("Python", ["", "1 row, ms", f"{many:,} rows, ms"], rows)
+
+
+def features() -> None:
+    images = RNG.integers(256, size=(harness.size(32, 2), 32, 32, 3), dtype=np.uint8)
+    rate = len(images) / clock.of_call(zoo.metrics.load_extractor(EXTRACTOR.value), images, repeats=1)
+    harness.table("FID's features", ["Images a second"], [[rate]])
+
+
+class _EpochTimer(keras.callbacks.Callback):
+    """Keeps the last epoch's time, which has neither the tracing nor the calibration that ends `fit`."""
+
+    def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
+        self.start = time.perf_counter()
+
+    def on_epoch_end(self, epoch: int, logs: object = None) -> None:
+        self.seconds = time.perf_counter() - self.start
 
 
 @without_tf32()
@@ -104,7 +137,7 @@ def steps() -> None:
         "PBN as a DNN": (lambda: zoo.PBN.from_preset("speech", "paper", pretrain_steps=10**6), clips, 100),
         "PBN": (lambda: zoo.PBN.from_preset("speech", "paper", pretrain_steps=50), clips, 100),
     }
-    rows = []
+    rows, count = [], harness.size(1000, 2)
     for name, (build, data, batch) in cases.items():
         seconds = []
         for strategy in (both, tf.distribute.get_strategy()):
@@ -112,45 +145,32 @@ def steps() -> None:
                 model = build()
                 model.compile()
             model.adapt(data)
-            seconds.insert(
-                0, clock.of_call(Stepper(model, strategy, data, batch, 100).run, 0, 100, repeats=1) / 100
-            )
-        chosen = data.subset(np.arange(200 * batch) % len(data))
-        x = chosen.take(range(len(chosen)))
-        seconds.append(clock.of_call(model.fit, x, chosen.labels, batch, 1, 0, repeats=1) / 200)
-        rows.append([name, *1e3 * np.array(seconds)])
-    harness.table("A training step, in ms", ["", "One device", "Two logical devices", "fit"], rows)
-    square = {dtype: tf.ones([2048] * 2, dtype) for dtype in ("float32", "bfloat16")}
-    rates = [2e-9 * 2048**3 / clock.of_call(tf.matmul, matrix, matrix) for matrix in square.values()]
+            stepper = Stepper(model, strategy, data, batch, count)
+            seconds.insert(0, clock.of_call(stepper.run, 0, count, repeats=1))
+        chosen = data.subset(np.arange(count * batch) % len(data))
+        model.fit(chosen.array(), chosen.labels, batch, 2, 0, callbacks=[timer := _EpochTimer()])
+        rows.append([name, *1e3 * np.array([*seconds, timer.seconds]) / count, timer.seconds / seconds[0]])
+    header = ["", "One device", "Two logical devices", "fit", "fit over one device"]
+    harness.table("A training step, in ms", header, rows)
+    side = harness.size(2048, 64)
+    square = {dtype: tf.ones([side] * 2, dtype) for dtype in ("float32", "bfloat16")}
+    rates = [2e-9 * side**3 / clock.of_call(tf.matmul, matrix, matrix) for matrix in square.values()]
     harness.table("Matrix products, GFLOP/s", list(square), [rates])
 
 
 def wide() -> None:
-    usages = {width: clock.of_python("-c", _WIDE_LAYER, width) for width in (64, 128, 256)}
+    usages = {
+        width: clock.of_python("-c", _WIDE_LAYER, width) for width in harness.size((64, 128, 256), (8,))
+    }
     rows = [[width, 1e3 * float(usage.output), usage.megabytes] for width, usage in usages.items()]
     harness.table(
         "784 → M with the uniform prior: likelihood and gradient of 64 rows", ["M", "ms", "MB"], rows
     )
 
 
-def scale() -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for count in (10_000, 100_000):
-            file = Path(folder, "digits.npy")
-            sample = clock.of_zoo("sample", "--model=d2gan_mnist", f"--count={count}", f"--output={file}")
-            predict = clock.of_zoo("predict", "--model=classifier_mnist", file)
-            (images := Path(folder, str(count))).mkdir()
-            for index, digit in enumerate(np.load(file, mmap_mode="r")):
-                Image.fromarray(digit[..., 0]).save(images / f"{index}.png")
-            options = ["--preset=images", "--width=4", "--steps=1", "--eval_every=0", f"--data={images}"]
-            train = clock.of_zoo("train", "d2gan", *options, f"--model_dir={images}_run")
-            rows.append([count, *train[:2], *sample[:2], *predict[:2]])
-    header = ["Rows", "A folder to its first step, s", "MB", "sample, s", "MB", "predict, s", "MB"]
-    harness.table("Ten times the digits", header, rows)
-
-
 if __name__ == "__main__":
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-    harness.run({part.__name__: part for part in (start, reading, serving, generating, steps, wide, scale)})
+    harness.run(
+        {part.__name__: part for part in (start, training, reading, generating, features, steps, wide)}
+    )
