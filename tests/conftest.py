@@ -23,6 +23,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         uses_shelf = "shelf" in item.fixturenames or item.path.name == "test_saving.py"
         item.add_marker(pytest.mark.xdist_group("shelf" if uses_shelf else item.path.stem))
+        if _is_slow_case(item):
+            item.add_marker(pytest.mark.slow)
+
+
+def _is_slow_case(item):
+    names = {name for marker in item.iter_markers("slow_cases") for name in marker.args}
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return any(getattr(value, "__name__", str(value)) in names for value in values)
 
 
 @pytest.hookimpl(trylast=True)

@@ -30,6 +30,7 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in script.splitlines() if line.startswith("zoo ")]
 
 
+@pytest.mark.slow_cases("docs/d2gan.md")
 @pytest.mark.parametrize(
     "page", ["docs/d2gan.md", "docs/images.md", "docs/novelty.md", "docs/pbn.md", "docs/tables.md"]
 )
@@ -108,6 +109,7 @@ def test_the_reference_has_every_public_name_with_its_arguments():
         assert [each for each in public if callable(each) and each not in listed] == []
 
 
+@pytest.mark.slow
 def test_the_readmes_first_run_trains_exports_and_calls_the_ring(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (first,) = (code for code in blocks(ROOT / "README.md", ("sh",)) if "--preset=ring" in code)

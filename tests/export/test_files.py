@@ -31,6 +31,7 @@ SERVED = [
 ]
 
 
+@pytest.mark.slow_cases("classifier-speech-tuned")
 @pytest.mark.parametrize(("name", "signature", "good", "bad"), SERVED)
 def test_among_bad_files_good_ones_get_zoo_predicts_answers(
     shelf, serve, command, tmp_path, name, signature, good, bad

@@ -31,6 +31,7 @@ def runner(path, signature="serving_default"):
     return by_rows
 
 
+@pytest.mark.slow_cases("mixture")
 @pytest.mark.parametrize("name", [IMAGE_CLASSIFIER, IMAGE_PBN, "mixture", DETECTOR])
 def test_a_recogniser_answers_as_the_model_does(shelf, command, tmp_path, name):
     (line,) = command("export", f"--model={shelf.saved(name)}", f"--export_dir={tmp_path}", "--format=litert")

@@ -22,6 +22,8 @@ from tests.export.shelf import (
     generator,
 )
 
+pytestmark = pytest.mark.slow_cases("pbn-speech-paper")
+
 SAMPLE = {"sample", "converged"}
 LABEL = {"label", "probabilities", "converged"}
 LIKELIHOOD = LABEL | {"log_likelihood", "class_log_likelihood", "in_set", "in_set_score"}

@@ -20,6 +20,8 @@ from tests.export.shelf import (
 from tests.zoo.data import media
 from tests.zoo.kinds.specimens import batched_by_a_server
 
+pytestmark = pytest.mark.slow_cases("pbn-speech-paper")
+
 
 def assert_same(found, expected):
     """Up to rounding, which differs with the size of the batch."""

@@ -57,6 +57,7 @@ def test_it_opens_whole_and_answers_as_it_did(stored, name, tmp_path):
     assert_answers(keras.saving.load_model(tmp_path / "again.keras"), EXPECTED[name])
 
 
+@pytest.mark.slow_cases("pbn_speech", "pbn_paper", "d2gan_images", "d2gan_mnist", "d2gan_mnist1k", "unrolled")
 @pytest.mark.parametrize("name", having("resumed"))
 def test_a_run_resumes_as_it_would_have_although_its_preset_has_changed(stored, name, command, tmp_path):
     run = shutil.copytree(stored / name, tmp_path / "run")
@@ -75,6 +76,7 @@ def test_a_run_is_evaluated_on_the_split_that_it_had(stored, name, command, tmp_
         assert_close(figures[key], value)
 
 
+@pytest.mark.slow_cases("pbn_speech", "mixture")
 @pytest.mark.parametrize(
     "name", ["d2gan_ring", "own_pixels.keras", "classifier_images", "pbn_speech", "mixture"]
 )
@@ -89,6 +91,7 @@ def test_its_export_serves_the_same_answers(stored, name, tmp_path):
             assert_close(answer[key], value)
 
 
+@pytest.mark.slow_cases("d2gan_mnist1k")
 @pytest.mark.parametrize("name", ["d2gan_images", "d2gan_mnist1k"])
 def test_a_generator_starts_a_new_run_although_its_presets_networks_have_changed(
     stored, name, command, tmp_path

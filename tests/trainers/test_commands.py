@@ -102,6 +102,7 @@ def test_reconstruct_loses_more_from_each_layer(command, pair, clips, tmp_path):
     assert height > width
 
 
+@pytest.mark.slow
 def test_a_mixture_knows_the_classes_of_all_its_members(command, train, pair, clips, tmp_path):
     other = train("pbn", "--classes=alto,treble", f"--init_from={pair}", "--pretrain_steps=400", "--steps=0")
     classifier = train("classifier", "--steps=200")

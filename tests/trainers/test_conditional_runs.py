@@ -43,6 +43,7 @@ def test_a_tables_flags_decide_the_columns_and_the_class_that_is_drawn(command, 
     assert model.sample(2000).outcome.isna().mean() == pytest.approx(frame.outcome.isna().mean(), abs=0.03)
 
 
+@pytest.mark.slow
 def test_class_folders_condition_an_image_generator_unless_that_is_turned_off(command, tmp_path):
     for index in range(40):
         image = np.full((8, 8), index, np.uint8)

@@ -24,6 +24,7 @@ def assert_succeeded(*results):
     assert all(code == 0 for code, _ in results), "\n".join(output for _, output in results)
 
 
+@pytest.mark.slow_cases("d2gan_images", "pbn_speech", "unrolled", "pbn_images", "gan")
 @pytest.mark.parametrize("name", jobs.JOBS)
 def test_replicas_make_the_update_and_log_of_one_device(name, tmp_path):
     one, two, chief, other = (tmp_path / folder for folder in ("one", "two", "chief", "other"))
@@ -40,6 +41,7 @@ def test_replicas_make_the_update_and_log_of_one_device(name, tmp_path):
         assert ['{"model"' in output for _, output in results] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_job_that_loses_a_worker_resumes_on_any_number_of_devices(tmp_path):
     def train(*arguments, folder=tmp_path / "broken"):
         return command("pbn_vectors", folder, EVERY_2, *arguments, pretrain_steps=3, steps=7)
@@ -109,6 +111,7 @@ def fit_alone_and_mirrored(name, folder):
         np.savez(folder / label, *model.get_weights())
 
 
+@pytest.mark.slow_cases("d2gan_points")
 @pytest.mark.parametrize("name", ["d2gan_points", "pbn_vectors", "classifier"])
 def test_plain_fit_under_mirrored_strategy_matches_one_device(name, tmp_path):
     assert_succeeded(processes.run(partial(fit_alone_and_mirrored, name, tmp_path), devices=2))

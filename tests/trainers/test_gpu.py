@@ -94,6 +94,7 @@ def test_every_op_of_a_step_has_a_gpu_kernel_and_no_draw_leaves_the_device(name,
     assert_gpu_kernels(name, precision)
 
 
+@pytest.mark.slow
 @needs_cuda_build
 def test_so_has_every_op_that_joins_replicas():
     check = partial(assert_gpu_kernels, "pbn_speech", "float32", "mirrored", "CollectiveGatherV2")

@@ -156,6 +156,7 @@ def test_a_picture_that_zoo_drew_is_replaced(command, tmp_path):
     assert drawn[0] != drawn[1]
 
 
+@pytest.mark.slow
 def test_a_pretrained_model_knows_the_clips_that_it_has_seen(command, real_data):
     (figures,) = command("evaluate", "--model=pbn_no_go", f"--data={real_data}/speech_commands")
     assert (figures["examples"], figures["left_out_as_seen"]) == (353, 2000 - 353)

@@ -65,6 +65,7 @@ def test_compare_takes_sets_of_other_sizes_and_finds_the_copies(command, small_e
     assert (tmp_path / "nearest.png").is_file()
 
 
+@pytest.mark.slow
 def test_the_pretrained_model_starts_a_run_of_another_shape_with_no_sizes_given(command, tmp_path, capfd):
     data = save_folder(tmp_path / "grey", speckled(20, 0, (50, 90)))
     options = "train", "d2gan", "--preset=images", f"--data={data}", "--init_from=d2gan_cifar10", *BRIEF

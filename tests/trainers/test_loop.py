@@ -176,6 +176,7 @@ def test_divergence_names_the_step_and_keeps_the_last_good_model(what, step, tmp
         assert all(np.isfinite(values).all() for values in jobs.arrays(saved).values())
 
 
+@pytest.mark.slow_cases("d2gan_images")
 @pytest.mark.parametrize("name", jobs.CONVOLUTIONAL)
 def test_mixed_precision_trains_and_saves_float32(name, tmp_path):
     full, mixed = (

@@ -69,6 +69,7 @@ def die_halfway_through(file_name, time):
     Path.replace = replace
 
 
+@pytest.mark.slow_cases("d2gan_images", "d2gan_points", "pbn_speech")
 @pytest.mark.parametrize(
     ("name", "kill"),
     [

@@ -25,6 +25,7 @@ def clips(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_negatives_widen_the_window_and_their_held_out_end_sets_the_threshold(command, clips, tmp_path):
     rng = np.random.default_rng(0)
     syllables = [media.word(rng.uniform(200, 400), 0.25, 8000) for _ in range(20)]

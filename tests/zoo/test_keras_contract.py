@@ -117,6 +117,7 @@ def test_every_model_class_is_covered():
     assert {c for c in registered if isinstance(c, type) and issubclass(c, Model)} == set(BUILDERS)
 
 
+@pytest.mark.slow_cases("Bank")
 @every_class
 def test_every_form_of_the_same_data_trains_scores_and_predicts_alike(kind):
     def results(container, x, y):

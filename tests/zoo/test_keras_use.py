@@ -41,6 +41,7 @@ def shelf(tmp_path_factory):
     return shared_shelf(tmp_path_factory)
 
 
+@pytest.mark.slow_cases("images")
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("kind", TRAINABLE)
 def test_training_goes_on_after_loading_as_if_unbroken(tmp_path, kind):

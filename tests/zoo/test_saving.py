@@ -17,6 +17,7 @@ def as_json(model):
     return json.loads(text, object_hook=lambda d: {k: v for k, v in d.items() if k != "shared_object_id"})
 
 
+@pytest.mark.slow_cases("pbn-speech-paper", "classifier-speech-paper")
 @pytest.mark.parametrize("name", EVERY_MODEL)
 def test_a_model_survives_config_saving_loading_and_export(tmp_path_factory, name):
     shelf = shared_shelf(tmp_path_factory)

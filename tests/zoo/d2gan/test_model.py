@@ -41,6 +41,7 @@ def test_the_paper_step_is_equation_1_with_alternating_updates():
         np.testing.assert_allclose(network.weights[0], expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_plain_fit_covers_the_ring():
     ring = MIXTURES["ring"]
     gan = zoo.D2GAN.from_preset("ring", steps=200, refit_steps=100, candidates=8)
@@ -54,6 +55,7 @@ def test_plain_fit_covers_the_ring():
     assert raw["within_3_sigma"] > 0.97
 
 
+@pytest.mark.slow_cases("UnrolledGAN")
 @pytest.mark.parametrize("kind", [zoo.GAN, zoo.UnrolledGAN])
 def test_the_baselines_learn_a_gaussians_mean(kind):
     keras.utils.set_random_seed(0)

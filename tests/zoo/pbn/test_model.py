@@ -128,6 +128,7 @@ def test_the_phases_follow_the_models_own_step():
     np.testing.assert_allclose(losses, [cross_entropy] * 2 + [-by_class[np.arange(50), labels].mean()], 1e-4)
 
 
+@pytest.mark.slow
 def test_constant_and_collinear_columns_train_and_the_constant_are_named(caplog):
     x, labels = blobs(500, columns=5)
     x = np.column_stack([x, np.full(500, 7.0), x[:, 0] + x[:, 1], 1e6 * x[:, 2]])

@@ -75,6 +75,7 @@ def test_a_training_step_has_no_product_to_round(name):
     assert [name for name in rounded if "/triangular_solve" not in name] == []
 
 
+@pytest.mark.slow
 def test_the_commands_export_is_right(tmp_path):
     model = shelf.build("bank")
     x = shelf.inputs_for(model, 4)
