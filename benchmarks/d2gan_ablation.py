@@ -62,6 +62,7 @@ def trained(preset: presets.GANPreset, data: Dataset, variant: Variant) -> Adver
     elif preset.architecture:
         train, classes = _by_cluster(train, preset.seed), [*map(str, range(_IMAGE_CLUSTERS))]
         preset = preset.override(candidates=_IMAGE_CANDIDATES, refit_steps=_IMAGE_REFIT_STEPS)
+    preset = preset.override(refit_steps=harness.size(preset.refit_steps, min(preset.refit_steps, 2)))
     keras.utils.set_random_seed(preset.seed)
     model = OBJECTIVES[variant.objective].from_settings(preset, data.preprocessor, classes)
     model.adapt(train)
@@ -84,7 +85,7 @@ def _by_cluster(images: Examples, seed: int) -> Examples:
 
 
 def ablate(name: str, preset_name: str, source: str, judge_for: Callable[[Dataset], Judge]) -> None:
-    preset = presets.find(preset_name, steps=STEPS.value)
+    preset = presets.find(preset_name, width=harness.size(None, 2), steps=harness.size(STEPS.value, 2))
     spec = DataSpec(source, stacked=preset.stacked)
     data = spec.load(preset.preprocessor(), preset.sized_by_data)
     preset, judge = preset.for_examples(len(data.train), preset.batch_size), judge_for(data)
@@ -118,7 +119,7 @@ def by_report(*keys: str, test: str | None = None, count: int | None = None) -> 
         )
 
         def judge(model: Adversarial, raw: bool) -> Scores:
-            figures = evaluation.evaluate(model, real, count, raw=raw)
+            figures = evaluation.evaluate(model, real, harness.size(count, 200), raw=raw)
             return {key: figures[key] for key in keys}
 
         return judge
@@ -137,7 +138,7 @@ def unbalanced() -> None:
     )
 
     def judge(model: Adversarial, raw: bool) -> Scores:
-        near = np.linalg.norm(model.sample(50_000, raw=raw)[:, None] - centres, axis=2) < 3
+        near = np.linalg.norm(model.sample(harness.size(50_000, 200), raw=raw)[:, None] - centres, axis=2) < 3
         return {
             "rarest_over_true_share": near[:, -1].mean() / shares[-1],
             "within_3_sigma": near.any(1).mean(),

@@ -27,7 +27,8 @@ def figure3() -> None:
         options |= {"data": DATA.value, "checkpoint_every": GRID_STEPS.value}
         return harness.evaluate(harness.train("d2gan", f"digits/figure3_{name}", **options))["mode_score"]
 
-    scores = [[mode_score(f"{a}_{b}", alpha=a, beta=b) for b in _WEIGHTS] for a in _WEIGHTS]
+    weights = harness.size(_WEIGHTS, _WEIGHTS[:1])
+    scores = [[mode_score(f"{a}_{b}", alpha=a, beta=b) for b in weights] for a in weights]
     baseline = mode_score("gan", objective="gan")
     figure = Figure((9, 3.5), layout="tight")
     left, right = figure.subplots(1, 2)
@@ -35,14 +36,15 @@ def figure3() -> None:
     left.axvspan(8, 9, color="silver", zorder=0, label="most published D2GAN runs")
     left.axvline(baseline, color="crimson", label="GAN")
     left.set(xlabel="MODE score", ylabel="runs")
-    for alpha, row in zip(_WEIGHTS, scores, strict=True):
-        right.plot(_WEIGHTS, row, "o-", label=f"α = {alpha}")
+    for alpha, row in zip(weights, scores, strict=True):
+        right.plot(weights, row, "o-", label=f"α = {alpha}")
     right.set(xlabel="β", ylabel="MODE score")
-    left.legend(), right.legend()
+    left.margins(y=0.5), right.margins(y=0.3)
+    left.legend(loc="upper left"), right.legend(loc="upper left", ncols=2)
     harness.save(figure, "d2gan_figure3.png")
     title = f"Figure 3: MODE score after {GRID_STEPS.value} steps (GAN: {baseline:.2f}; published: 8 to 9)"
-    rows = [[f"α = {alpha}", *row] for alpha, row in zip(_WEIGHTS, scores, strict=True)]
-    harness.table(title, ["", *(f"β = {beta}" for beta in _WEIGHTS)], rows)
+    rows = [[f"α = {alpha}", *row] for alpha, row in zip(weights, scores, strict=True)]
+    harness.table(title, ["", *(f"β = {beta}" for beta in weights)], rows)
 
 
 def table1() -> None:

@@ -22,13 +22,14 @@ TABLES = flags.DEFINE_list("tables", [], "Small tables to try beside scikit-lear
 # Each Gaussian's rows, deviation, and distance from the first.
 _MODES = np.array([(9000, 1, 0), (900, 1, 12), (30, 1, 8), (30, 0.1, 7), (30, 1, 100), (30, 20, 10_000)])
 _TRAINING_SHARE, _DRAWS = 0.75, 10
+_SIZES = (200, 2), (200, 200), (20_000, 200), (1_000_000, 12)
 
 
 def modes() -> None:
     """A stray lies outside the ball that holds 99.9% of each Gaussian."""
     counts, deviations, distances = _MODES.T
     lines = []
-    for width in (2, 12):
+    for width in harness.size((2, 12), (2,)):
         for seed in range(harness.SEEDS.value):
             rng = np.random.default_rng([width, seed])
             plane = np.linalg.qr(rng.normal(size=(width, 2)))[0]
@@ -36,7 +37,7 @@ def modes() -> None:
             centres = distances[:, None] * np.c_[np.cos(angles), np.sin(angles)] @ plane.T
             mode = rng.permutation(np.repeat(np.arange(len(counts)), counts.astype(int)))
             x = centres[mode] + deviations[mode, None] * rng.normal(size=(len(mode), width))
-            drawn = _trained(f"modes_{width}_{seed}", x, seed).sample(100_000)
+            drawn = _trained(f"modes_{width}_{seed}", x, seed).sample(harness.size(100_000, 2000))
             squares = np.sum((drawn[:, None] - centres) ** 2, axis=2) / deviations**2
             nearest = np.argmin(squares + 2 * width * np.log(deviations), axis=1)
             stray = squares[np.arange(len(drawn)), nearest] > chi2.ppf(0.999, width)
@@ -50,7 +51,7 @@ def modes() -> None:
 def small() -> None:
     """Each seed holds out another quarter. So few rows need the mean over several draws."""
     frames = {Path(path).stem: read_table(path) for path in TABLES.value}
-    frames["breast_cancer"] = load_breast_cancer(as_frame=True).frame
+    frames["breast_cancer"] = load_breast_cancer(as_frame=True).frame.iloc[:, : harness.size(None, 2)]
     lines = []
     for name, frame in frames.items():
         for seed in range(harness.SEEDS.value):
@@ -59,7 +60,8 @@ def small() -> None:
             model = _trained(f"{name}_{seed}", train, seed)
             table = model.preprocessor
             real, held_out = table.examples(train), table.examples(test)
-            draws = (table.examples(model.sample(len(train), draw)) for draw in range(_DRAWS))
+            seeds = range(harness.size(_DRAWS, 1))
+            draws = (table.examples(model.sample(len(train), draw)) for draw in seeds)
             reports = pd.DataFrame(row_report(real, drawn, held_out, table.legend) for drawn in draws)
             lines.append([name, seed, *reports[["detection", "detection_real", "nearer_to_training"]].mean()])
     harness.table("Small tables", ["", "Seed", "Detection", "Of real rows", "Nearer to training rows"], lines)
@@ -68,7 +70,7 @@ def small() -> None:
 def sizes() -> None:
     """Three clusters of skewed columns, with five hidden factors."""
     lines = []
-    for rows, width in ((200, 2), (200, 200), (20_000, 200), (1_000_000, 12)):
+    for rows, width in harness.size(_SIZES, _SIZES[:1]):
         rng = np.random.default_rng(0)
         count = rows + min(rows, 5000)
         centres = 3 * rng.normal(size=(3, width))[rng.choice(3, count, p=[0.8, 0.15, 0.05])]

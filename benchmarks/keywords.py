@@ -46,7 +46,7 @@ def accuracy() -> None:
 
 
 def rejection() -> None:
-    rows, sounds = [], _sounds()
+    rows, sounds = [], _sounds(harness.size(600, 6))
     for name in MODELS.value:
         model = zoo.load(name)
         other = DataSpec(OTHER_WORDS.value, labelled=True).load_all(model.preprocessor, only_test=False)
@@ -74,7 +74,7 @@ def rejection() -> None:
     harness.table("Out-of-set rejection", ["Model", *header], rows)
 
 
-def _sounds(count: int = 600) -> np.ndarray:
+def _sounds(count: int) -> np.ndarray:
     """Silence, coloured noise, tones, buzzes and sweeps, steady or brief, as 16 bits at any level."""
     rng, t = np.random.default_rng(0), np.arange(NATIVE_RATE) / NATIVE_RATE
 

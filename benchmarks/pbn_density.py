@@ -102,7 +102,7 @@ def one_digit() -> None:
     rows = []
     with np.load(MNIST.value) as arrays:
         x, y, x_test, y_test = (arrays[name] for name in ("x_train", "y_train", "x_test", "y_test"))
-    for digit in range(10):
+    for digit in range(harness.size(10, 1)):
         model = zoo.PBN.from_preset("mnist")
         model.fit(x[y == digit], verbose=0)
         score, kept = (model.answer(x_test[:3000])[key].numpy() for key in ("in_set_score", "in_set"))

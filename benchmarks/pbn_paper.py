@@ -115,7 +115,7 @@ def figure5() -> None:
         model = zoo.load(pbn(recipe, pair))
         tiles = np.concatenate([real, model.sample(2 * SHOWN)])
         harness.save(model.preprocessor.picture(tiles, columns=SHOWN), f"pbn_figure5_{recipe}.png")
-        loud = np.mean(model.sample(500).max(axis=(1, 2)) > train.array().max())
+        loud = np.mean(model.sample(harness.size(500, 4)).max(axis=(1, 2)) > train.array().max())
         efficiency = [each.sampling_efficiency() for each in (zoo.load(dnn(recipe, pair)), model)]
         rows.append([recipe, *efficiency, loud])
     header = ["", "Sampling efficiency, DNN", "PBN", "Samples louder than any training clip"]
@@ -124,7 +124,7 @@ def figure5() -> None:
 
 def trade() -> None:
     """Each C goes on from one pretrained network, with the tuned recipe."""
-    start, values = dnn("tuned", "no,go"), (0, 0.5, 5, 50, 500)
+    start, values = dnn("tuned", "no,go"), harness.size((0, 0.5, 5, 50, 500), (5,))
     runs = [trained("pbn", f"c{c}", "tuned", "no,go", c=c, init_from=start, pretrain_steps=0) for c in values]
     rows = [
         [c, (f := harness.evaluate(run))["accuracy"], f["log_likelihood"]]

@@ -85,15 +85,17 @@ def _cpu_seconds(function: Callable[..., object], *arguments: object) -> tuple[o
 
 def rate() -> None:
     """Ten correlated clusters in 30 columns."""
-    rng = np.random.default_rng(0)
-    x = 2 * rng.normal(size=(10, 30))[rng.integers(10, size=120_000)]
+    rng, count = np.random.default_rng(0), harness.size(100_000, 500)
+    x = 2 * rng.normal(size=(10, 30))[rng.integers(10, size=count + count // 5)]
     x += rng.normal(size=x.shape) @ rng.normal(size=(30, 30)) / 4
     rows = []
     for name in ("PBN", "5 neighbours"):
-        score, training = _cpu_seconds(DETECTORS[name], x[:100_000], 0)
+        score, training = _cpu_seconds(DETECTORS[name], x[:count], 0)
         _cpu_seconds(score, x[:1000])
-        rows.append([name, training, 20_000 / _cpu_seconds(score, x[100_000:])[1]])
-    harness.table("After 100,000 rows of 30 columns", ["", "CPU seconds to train", "Rows a CPU second"], rows)
+        rows.append([name, training, len(x[count:]) / _cpu_seconds(score, x[count:])[1]])
+    harness.table(
+        f"After {count:,} rows of 30 columns", ["", "CPU seconds to train", "Rows a CPU second"], rows
+    )
 
 
 def adult() -> None:
@@ -112,7 +114,7 @@ def few_rows() -> None:
     """The table PBN beside its own network alone, which is the same model with its mixing at 0."""
     train, test = (pd.read_csv(Path(ADULT.value) / f"adult_{part}.csv") for part in ("train", "test"))
     rows = []
-    for count in (40, 200, 1000, len(train)):
+    for count in harness.size((40, 200, 1000, len(train)), (40,)):
         aucs = []
         for seed in range(harness.SEEDS.value):
             some = train.sample(count, random_state=seed)

@@ -73,7 +73,8 @@ RECIPES = {
 def package(name: str) -> None:
     """Without optimizers, and compressed, since half of a fitted reference is zeros."""
     with tempfile.TemporaryDirectory() as scratch:
-        plain, target = Path(scratch) / "model.keras", storage.PRETRAINED / f"{name}.keras"
+        plain = Path(scratch) / "model.keras"
+        target = harness.size(storage.PRETRAINED, harness.path("pretrained")) / f"{name}.keras"
         model = zoo.load(run := RECIPES[name](), compile=False)
         model.save(plain)
         # MNIST has a test split of its own, and its record would take a megabyte.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from absl import flags
 
+from benchmarks import harness
 from zoo.data.dataset import Dataset
 from zoo.data.spec import DataSpec
 from zoo.kinds import LogMel
@@ -13,7 +14,8 @@ DATA = flags.DEFINE_string("data", None, "A Speech Commands folder.", required=T
 
 def pairs() -> list[str]:
     """The paper's three. Where the folder lacks "tree", "two" stands in, and is far easier."""
-    return ["three,tree" if (Path(DATA.value) / "tree").is_dir() else "three,two", "no,go", "bird,bed"]
+    first = "three,tree" if (Path(DATA.value) / "tree").is_dir() else "three,two"
+    return [first, "no,go", *harness.size(["bird,bed"], [])]
 
 
 def dataset(classes: tuple[str, ...], **split: object) -> Dataset:

@@ -19,6 +19,8 @@ REPEATS = flags.DEFINE_integer("repeats", 3, "How often each side runs, in turn.
 def compare(name: str, few: int, many: int, *train: str) -> None:
     """Our step is the difference between a long and a short run, so it includes input and logging."""
 
+    few, many = harness.size((few, many), (1, 2))
+
     def trained(steps: int) -> clock.Usage:
         with tempfile.TemporaryDirectory() as folder:
             options = ["--recipe=paper", "--eval_every=0", f"--steps={steps}", f"--model_dir={folder}"]
@@ -28,7 +30,10 @@ def compare(name: str, few: int, many: int, *train: str) -> None:
     trained(few)
     short, rows = trained(few), []
     for _ in range(REPEATS.value):
-        baseline, long = clock.of_python("-m", "benchmarks.textbook", name), trained(many)
+        baseline, long = (
+            clock.of_python("-m", "benchmarks.textbook", name, *harness.size([], [1])),
+            trained(many),
+        )
         theirs = json.loads(baseline.output)["ms_per_step"]
         ours = 1e3 * (long.seconds - short.seconds) / (many - few)
         rows.append([theirs, ours, theirs / ours, baseline.megabytes, long.megabytes])

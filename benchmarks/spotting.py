@@ -1,39 +1,46 @@
-"""Times the spotter beside openWakeWord 0.4.0, and measures how late its events come.
+"""Times the spotter, and measures how late its events come.
 
-pip install --target=baseline openwakeword==0.4.0
-PYTHONPATH=baseline python -m benchmarks.spotting --model=pbn_commands --talk=FOLDER --commands=FOLDER
+python -m benchmarks.spotting [--model=pbn_commands] --talk=FOLDER --commands=FOLDER [speeds delays]
+
+With `pip install openwakeword==0.4.0`, that is timed too.
 """
 
-import argparse
+import importlib.util
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soundfile
 import tensorflow as tf
+from absl import flags
 
 import zoo
+from benchmarks import harness
+
+MODEL = flags.DEFINE_string("model", "pbn_commands", "The spotter.")
+TALK = flags.DEFINE_string("talk", None, "FLAC files at 16 kHz, to time on.")
+COMMANDS = flags.DEFINE_string("commands", None, "A folder of clips at 16 kHz for each word.")
 
 RATE, CHUNK = 16_000, 1280
 _SECONDS, _ROUNDS, _CLIPS_A_WORD = 20, 9, 60
 
 
-def speeds(model: Any, talk: Path) -> dict[str, list[float]]:
-    """Seconds of sound a CPU second. The contenders take turns, so that all meet the same load."""
-    import openwakeword
-
-    sound = np.concatenate([_read(path) for path in sorted(talk.rglob("*.flac"))[:20]])
-    chunks, long = np.resize(sound, (_SECONDS * RATE // CHUNK, CHUNK)), np.resize(sound, 10 * _SECONDS * RATE)
-    spotter, usual = zoo.Spotter(model), openwakeword.Model()
-    single = openwakeword.Model(wakeword_model_paths=openwakeword.get_pretrained_model_paths()[:1])
+def speeds() -> None:
+    """The contenders take turns, so that all meet the same load."""
+    model, seconds = zoo.load(MODEL.value, compile=False), harness.size(_SECONDS, 1)
+    sound = np.concatenate([_read(path) for path in sorted(Path(TALK.value).rglob("*.flac"))[:20]])
+    chunks, long = np.resize(sound, (seconds * RATE // CHUNK, CHUNK)), np.resize(sound, 10 * seconds * RATE)
     contenders: dict[str, tuple[Callable[[np.ndarray], object], np.ndarray]] = {
-        "openWakeWord, all its models": (usual.predict, chunks),
-        "openWakeWord, one model": (single.predict, chunks),
-        "Spotter": (spotter.feed, chunks),
+        "Spotter": (zoo.Spotter(model).feed, chunks),
         "zoo.spot, whole": (lambda whole: zoo.spot(model, whole), long[None]),
     }
+    if importlib.util.find_spec("openwakeword"):
+        import openwakeword
+
+        single = openwakeword.Model(wakeword_model_paths=openwakeword.get_pretrained_model_paths()[:1])
+        contenders["openWakeWord, one model"] = single.predict, chunks
+        contenders["openWakeWord, all its models"] = openwakeword.Model().predict, chunks
     found: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(1 + _ROUNDS):
         for name, (feed, pieces) in contenders.items():
@@ -41,15 +48,17 @@ def speeds(model: Any, talk: Path) -> dict[str, list[float]]:
             for piece in pieces:
                 feed(piece)
             found[name].append(pieces.size / RATE / (time.process_time() - start))
-    return {name: values[1:] for name, values in found.items()}
+    rows = [[name, *np.quantile(rates[1:], [0.5, 0, 1])] for name, rates in found.items()]
+    harness.table("Seconds of sound a CPU second", ["", "Median", "Least", "Most"], rows)
 
 
-def timings(model: Any, commands: Path) -> dict[str, list[float]]:
+def delays() -> None:
     """Seconds from a word's edges to its event's, and to the end of the chunk that brings the event."""
+    model = zoo.load(MODEL.value, compile=False)
     spotter, rng = zoo.Spotter(model), np.random.default_rng(0)
     found: dict[str, list[float]] = {"start": [], "end": [], "delay": []}
     for label in model.classes:
-        for path in sorted((commands / label).iterdir())[:_CLIPS_A_WORD]:
+        for path in sorted(Path(COMMANDS.value, label).iterdir())[:_CLIPS_A_WORD]:
             clip, before = _read(path), rng.integers(RATE)
             if (edges := _edges(clip)) is None:
                 continue
@@ -62,7 +71,11 @@ def timings(model: Any, commands: Path) -> dict[str, list[float]]:
                         # A click after the word must not flatter the delay.
                         found["delay"].append((at + CHUNK) / RATE - min(end, event.end))
             spotter.finish()
-    return found
+    rows = [[name, *np.quantile(seconds, [0.05, 0.5, 0.95])] for name, seconds in found.items()]
+    harness.table(f"{len(found['delay'])} events, in seconds", ["", "5%", "Median", "95%"], rows)
+    fits = np.abs([found["start"], found["end"]]).max(axis=0) <= 0.1
+    shares = [fits.mean(), np.mean(np.array(found["delay"]) <= 0.5)]
+    harness.table("Their shares", ["Both edges within 0.1 s", "Delay within 0.5 s"], [shares])
 
 
 def _read(path: Path) -> np.ndarray:
@@ -77,25 +90,7 @@ def _edges(sound: np.ndarray) -> np.ndarray | None:
     return (np.flatnonzero(power > power.max() * 10**-2.5)[[0, -1]] + [0, 1]) / 100
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="pbn_commands")
-    parser.add_argument("--talk", type=Path, help="FLAC files at 16 kHz, to time on.")
-    parser.add_argument("--commands", type=Path, help="A folder of clips at 16 kHz for each word.")
-    arguments = parser.parse_args()
+if __name__ == "__main__":
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    model = zoo.load(arguments.model, compile=False)
-    for name, values in speeds(model, arguments.talk).items() if arguments.talk else ():
-        print(f"{name}: {np.median(values):.0f} s a CPU second ({min(values):.0f} to {max(values):.0f})")
-    if arguments.commands:
-        found = timings(model, arguments.commands)
-        for name, values in found.items():
-            print(f"{name}, s: 5%, median and 95% are {np.quantile(values, [0.05, 0.5, 0.95]).round(2)}")
-        fits = np.abs([found["start"], found["end"]]).max(axis=0) <= 0.1
-        print(f"Both edges within 0.1 s: {fits.mean():.1%}")
-        print(f"Within 0.5 s: {np.mean(np.array(found['delay']) <= 0.5):.1%} of {len(found['delay'])} events")
-
-
-if __name__ == "__main__":
-    main()
+    harness.run({"speeds": speeds, "delays": delays})

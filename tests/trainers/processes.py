@@ -22,12 +22,12 @@ _CONTEXT.set_forkserver_preload(["trainers.loop", "pytest"])
 _PATIENCE_SECONDS = 120
 
 
-def run(*actions, devices=1):
+def run(*actions, devices=1, patience=_PATIENCE_SECONDS):
     """Calls the actions in a new process with that many CPU devices. Returns (exit code, output).
 
     With `devices=None` it sees the machine's GPUs.
     """
-    return _run_together([(actions, devices, {})])[0]
+    return _run_together([(actions, devices, {})], patience)[0]
 
 
 def run_workers(*actions_of_each):
@@ -44,7 +44,7 @@ def run_workers(*actions_of_each):
     )
 
 
-def _run_together(plans):
+def _run_together(plans, patience=_PATIENCE_SECONDS):
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [Path(scratch, str(index)) for index in range(len(plans))]
         children = [
@@ -55,7 +55,7 @@ def _run_together(plans):
             child.start()
         try:
             for child in children:
-                child.join(_PATIENCE_SECONDS)
+                child.join(patience)
             return [(child.exitcode, out.read_text()) for child, out in zip(children, outputs, strict=True)]
         finally:
             for child in children:

@@ -1,49 +1,22 @@
 import hashlib
-import tarfile
 from unittest.mock import Mock
 
 import huggingface_hub
 import numpy as np
 import pytest
-import tensorflow as tf
 from scipy import special
 
+from tests.zoo.metrics import small_inception
 from zoo.core.errors import InputError
 from zoo.metrics import Extractor, ExtractorUnavailable, downloads, load_extractor
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (40, 8, 8, 3), np.uint8)
-KERNEL = np.random.default_rng(1).normal(size=(3, 1008)).astype(np.float32)
 CORNER = Extractor("corner", lambda images: (images[:, 0, 0], images[:, -1, -1]))
 
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    """A small graph with the 2015 graph's node names, batch of one and retired batch-norm op."""
-    with tf.Graph().as_default() as graph:
-        image = tf.cast(tf.io.decode_jpeg(b"", channels=3, name="DecodeJpeg"), tf.float32)
-        x = tf.expand_dims(image, 0, name="ExpandDims")
-        x = tf.compat.v1.image.resize_bilinear(x, (4, 4), name="ResizeBilinear")
-        x = tf.multiply(x - 128, 1 / 128, name="Mul")
-        x = tf.identity(x, name="conv/batchnorm")
-        tf.zeros(3, name="zeros"), tf.ones(3, name="ones")
-        x = tf.nn.avg_pool2d(x, 4, 1, "VALID", name="pool_3")
-        x = tf.reshape(x, (1, 3), name="pool_3/_reshape")
-        x = tf.matmul(x, tf.constant(KERNEL, name="softmax/weights"), name="softmax/logits/MatMul")
-        tf.nn.bias_add(x, KERNEL[0], name="softmax/logits")
-    graph_def = graph.as_graph_def()
-    # Today's TensorFlow refuses to build that op, so it is written in afterwards.
-    graph_def.ClearField("versions")
-    (norm,) = (node for node in graph_def.node if node.name == "conv/batchnorm")
-    norm.op = "BatchNormWithGlobalNormalization"
-    norm.input.extend(["zeros", "ones", "zeros", "ones"])
-    norm.attr["variance_epsilon"].f, norm.attr["scale_after_normalization"].b = 3.0, False
-
-    folder = tmp_path_factory.mktemp("graph")
-    file = folder / "classify_image_graph_def.pb"
-    file.write_bytes(graph_def.SerializeToString())
-    with tarfile.open(folder / "inception.tgz", "w:gz") as tar:
-        tar.add(file, file.name)
-    return folder / "inception.tgz"
+    return small_inception.write(tmp_path_factory.mktemp("graph"))
 
 
 @pytest.fixture
@@ -55,6 +28,7 @@ def download(archive, monkeypatch, tmp_path):
     return file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "tolerance"), [("inception_v3_tv", 1e-3), ("inception_v3_tv_bfloat16", 0.06)]
 )
@@ -84,7 +58,9 @@ def test_the_2015_graph_resizes_for_itself_and_drops_its_bias(archive, file):
     expected = (IMAGES[:, ::2, ::2].mean(axis=(1, 2)) - 128) / 128 / 2
     assert extractor.name == "inception_2015"
     np.testing.assert_allclose(features, expected, atol=1e-6)
-    np.testing.assert_allclose(probabilities, special.softmax(expected @ KERNEL, axis=1), rtol=1e-4)
+    np.testing.assert_allclose(
+        probabilities, special.softmax(expected @ small_inception.KERNEL, axis=1), rtol=1e-4
+    )
 
 
 def test_the_2015_graph_is_downloaded_once(archive, download):
