@@ -15,7 +15,7 @@ from tensorflow.lite.tools import flatbuffer_utils
 
 from export import builtin_ops, checks, half_precision, versions
 from export.litert_signatures import Offer, offers_of
-from zoo.core import products
+from zoo.core import lone_rows, products
 from zoo.core.errors import InputError
 from zoo.kinds.base import Signature
 from zoo.model import Model
@@ -50,7 +50,7 @@ def export_litert(model: Model, export_dir: str | Path) -> Path:
 
 def _trace(signature: Signature, name: str) -> tf.types.experimental.ConcreteFunction:
     specs = [tf.TensorSpec([1, *x.shape[1:]], x.dtype, key) for key, x in signature.inputs.items()]
-    with builtin_ops.substituted():
+    with builtin_ops.substituted(), lone_rows.unpaired():
         function = tf.function(signature.function, autograph=False).get_concrete_function(*specs)
     checks.require_servable(function.graph, name)
     return function

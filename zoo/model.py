@@ -1,15 +1,19 @@
 """What every model in the zoo has in common, and what a training loop may rely on."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import record
 
 from zoo.core import products, replicas
 from zoo.core.adam import Adam
 from zoo.core.errors import InputError
+from zoo.core.frozen import weights_frozen
 from zoo.core.schedule import CosinePhases
 from zoo.core.settings import Settings
 from zoo.fitting import Fitting
@@ -106,6 +110,17 @@ class Model(Fitting):
         """`method` as a graph that is traced once for this model."""
         return self._graphs.of(method)
 
+    def frozen_graph(self, method: Callable, batch: tf.Tensor) -> Callable:
+        """`method` as a graph for any number of rows like those of `batch`, until a weight changes.
+
+        What depends on the weights alone is computed once, and for a PBN that is most of a small call.
+        """
+        # Under a gradient tape, constants would hide a part of the weights' gradient.
+        if not tf.executing_eagerly() or record.could_possibly_record():
+            return self.graph(method)
+        state = [zlib.crc32(np.ravel(weight.numpy())) for weight in self.weights]
+        return self._graphs.frozen(method, tf.TensorSpec([None, *batch.shape[1:]], batch.dtype), state)
+
     def forget_graphs(self) -> None:
         """Drops what `graph` has traced, after a change to the networks or the preprocessor."""
         self._graphs = _Graphs()
@@ -125,12 +140,20 @@ class _Graphs:
 
     def __init__(self) -> None:
         self._traced: dict[tuple[str, bool], Callable] = {}
+        self._frozen: dict[tuple[str, bool], tuple[list[int], Callable]] = {}
 
     def of(self, method: Callable) -> Callable:
         key = method.__name__, products.in_float32()
         if key not in self._traced:
             self._traced[key] = tf.function(method, autograph=False, reduce_retracing=True)
         return self._traced[key]
+
+    def frozen(self, method: Callable, spec: tf.TensorSpec, state: list[int]) -> Callable:
+        key = method.__name__, products.in_float32()
+        if key not in self._frozen or self._frozen[key][0] != state:
+            with weights_frozen():
+                self._frozen[key] = state, tf.function(method, autograph=False).get_concrete_function(spec)
+        return self._frozen[key][1]
 
 
 def copy_layers(targets: Sequence[keras.Layer], sources: Sequence[keras.Layer]) -> None:

@@ -131,3 +131,15 @@ def test_the_likelihoods_gradient_by_the_input_matches_finite_differences(shelf,
         ahead, behind = (precise.log_likelihood(np.float64(x) + step * direction) for step in (1e-5, -1e-5))
         slopes = (gradient * direction).reshape(2, -1).sum(axis=1)
         np.testing.assert_allclose(slopes, (ahead - behind) / 2e-5, rtol=2e-3, atol=2e-3 * lengths.max())
+
+
+def test_the_likelihood_follows_a_weight_that_changes_as_its_gradient_says():
+    model = pbn()
+    x, kernel = inputs_for(model, 3), model.projections[0].kernel
+    direction = np.random.default_rng(0).normal(size=kernel.shape)
+    before = np.sum(model.log_likelihood(x))
+    with tf.GradientTape() as tape:
+        value = model.log_likelihood(x)
+    slope = np.sum(tape.gradient(value, kernel) * direction)
+    kernel.assign_add(1e-3 * direction)
+    assert (np.sum(model.log_likelihood(x)) - before) / 1e-3 == pytest.approx(slope, rel=0.03)

@@ -1,6 +1,7 @@
 """A discriminative network, trained on the same data and the same class loss as a PBN."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -10,6 +11,7 @@ from zoo.classifier import presets
 from zoo.core import replicas
 from zoo.core.errors import InputError
 from zoo.core.examples import Examples
+from zoo.core.lone_rows import paired
 from zoo.keyed import Keys
 from zoo.model import Model, copy_layers
 from zoo.pbn.layers import Projection
@@ -86,7 +88,7 @@ class Classifier(Recognizer):
         self.standardize.adapt(train)
 
     def scores(self, x: tf.Tensor) -> Scores:
-        logits = tf.cast(self.network(self.standardize(x), training=False), tf.float32)
+        logits = tf.cast(paired(partial(self.network, training=False), self.standardize(x)), tf.float32)
         return Scores(logits, logits)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:

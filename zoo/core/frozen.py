@@ -1,4 +1,4 @@
-"""Lets an export compute, once, whatever depends on the weights alone."""
+"""Lets a graph compute, once, whatever depends on the weights alone."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext

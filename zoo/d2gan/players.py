@@ -1,6 +1,7 @@
 """A GAN's networks, what they are conditioned on, and the units that they see the data in."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import keras
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 from zoo import kinds
 from zoo.core.errors import InputError
+from zoo.core.lone_rows import paired
 from zoo.core.standardize import Standardize
 from zoo.d2gan.conditions import Conditions
 from zoo.d2gan.networks import Architecture
@@ -123,7 +125,7 @@ class Players(Model):
         """The output of the generator with its averaged weights, for its noise `z` and a `condition`."""
         state = [(w, tf.cast(a, w.dtype)) for w, a in zip(self.generator.weights, self.averages, strict=True)]
         with keras.StatelessScope(state):
-            return tf.cast(self.generator(given(z, condition), training=False), tf.float32)
+            return tf.cast(paired(partial(self.generator, training=False), given(z, condition)), tf.float32)
 
     def update_average(self) -> None:
         """The average reaches back over a fixed share of training, so early weights leave no trace."""

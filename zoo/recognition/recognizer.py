@@ -149,7 +149,7 @@ class Recognizer(Model):
         """
         batch = self.as_batch(self.reader(x, rate=rate) if rate else x)
         with products.for_this_call():
-            return in_chunks(self.graph(self.answer_batch), batch)
+            return in_chunks(self.frozen_graph(self.answer_batch, batch), batch)
 
     def answer_batch(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         """`answer` for one batch `x` of examples, as a graph can hold it."""
