@@ -8,7 +8,7 @@ This is the saddle-point approximation. It is exact for the Gaussian prior.
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -133,7 +133,7 @@ def _first_guess(rows: _Rows, x: tf.Tensor, prior: Prior) -> tf.Tensor:
 def _newton(rows: _Rows, z: tf.Tensor, prior: Prior, start: tf.Tensor) -> _Point:
     """Minimises the convex Σ K(Wh) − h·z. Each row shortens its own steps and stops by itself."""
 
-    def visit(h: tf.Tensor) -> _Point:
+    def visit(h: tf.Tensor, z: tf.Tensor) -> _Point:
         k = prior.cumulants(matmul(h, rows.w, transpose_b=True))
         cholesky = tf.linalg.cholesky(rows.hessian(k.variance))
         residual = z - matmul(k.mean, rows.w)
@@ -144,20 +144,26 @@ def _newton(rows: _Rows, z: tf.Tensor, prior: Prior, start: tf.Tensor) -> _Point
     def searching(point: _Point, length: tf.Tensor) -> tf.Tensor:
         return (point.decrement > _tolerance(z.dtype)) & (length > 1e-9)
 
-    def iterate(point: _Point, length: tf.Tensor) -> tuple[_Point, tf.Tensor]:
-        trial = visit(point.h + length[:, None] * point.step)
+    def advance(point: _Point, length: tf.Tensor, z: tf.Tensor) -> tuple[_Point, tf.Tensor]:
+        trial = visit(point.h + length[:, None] * point.step, z)
         # Near the solution, rounding hides the objective's fall but not the decrement's.
         closer = (point.decrement < 1) & (trial.decrement < point.decrement)
-        lower = (trial.objective < point.objective) & tf.math.is_finite(trial.decrement)
-        accept = (lower | closer) & searching(point, length)
+        accept = closer | ((trial.objective < point.objective) & tf.math.is_finite(trial.decrement))
 
         next_length = tf.where(accept, tf.minimum(4 * length, 1), length / 4)
         return tf.nest.map_structure(partial(_rows_where, accept), trial, point), next_length
 
-    first = visit(start)
+    def advance_those_searching(*state: Any) -> tuple[_Point, tf.Tensor]:
+        """A few rows need most of the iterations, and the others are spared their cost."""
+        places = tf.where(searching(*state))
+        moved = advance(*tf.nest.map_structure(lambda x: tf.gather_nd(x, places), (*state, z)))
+        return tf.nest.map_structure(lambda x, new: tf.tensor_scatter_nd_update(x, places, new), state, moved)
+
+    first = visit(start, z)
     point, _ = tf.while_loop(
         lambda point, length: tf.reduce_any(searching(point, length)),
-        iterate,
+        # LiteRT takes one row at a time, and has no op to scatter with.
+        partial(advance, z=z) if z.shape[0] == 1 else advance_those_searching,
         (first, tf.ones_like(first.decrement)),
         maximum_iterations=MAX_ITERATIONS,
     )
