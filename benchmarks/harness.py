@@ -54,7 +54,9 @@ def train(kind: str, name: str, **options: Any) -> str:
 def _shrunk(kind: str, options: dict[str, Any]) -> dict[str, Any]:
     phases = ("steps", "pretrain_steps") if kind == "pbn" else ("steps",)
     shrunk = {phase: min(int(options.get(phase, _TOY_STEPS)), _TOY_STEPS) for phase in phases}
-    if kind == "d2gan" and not options.get("init_from"):
+    # The paper's fully connected networks have no width to set.
+    dense = options.get("recipe") == "paper" and options["preset"] in ("ring", "mnist")
+    if kind == "d2gan" and not (dense or options.get("init_from")):
         shrunk["width"] = _TOY_WIDTH
     return options | shrunk | {"max_minutes": None}
 
