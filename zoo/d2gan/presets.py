@@ -254,11 +254,12 @@ PRESETS = {
     ),
     "mnist1k": _recipes(
         _MNIST_1K,
-        DCGAN(width=32),
+        DCGAN(width=16),
         alpha=0.2,
         beta=0.1,
         batch_size=64,
         steps=_HUNDRED_EPOCHS,
+        eval_every=_HUNDRED_EPOCHS // 20,
         gains_from_bfloat16=True,
     ),
     **{
