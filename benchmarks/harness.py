@@ -36,7 +36,8 @@ def command(*words: Any, **options: Any) -> dict[str, Any]:
 
 
 def path(name: str) -> Path:
-    return Path(OUTPUT.value) / name
+    """Toy results are kept apart, or a later real run would reuse them."""
+    return Path(OUTPUT.value, size("", "toy"), name)
 
 
 def train(kind: str, name: str, **options: Any) -> str:
