@@ -1,4 +1,4 @@
-"""Under oneDNN, TensorFlow convolves a batch of one row 30 to 200 times as slowly as a batch of two."""
+"""Under oneDNN, TensorFlow convolves a batch of one row up to 200 times as slowly as a batch of two."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
