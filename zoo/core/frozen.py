@@ -12,11 +12,8 @@ _FROZEN = ContextVar("frozen", default=False)
 @contextmanager
 def weights_frozen() -> Iterator[None]:
     """For tracing graphs whose weights will never change."""
-    token = _FROZEN.set(True)
-    try:
+    with _FROZEN.set(True):
         yield
-    finally:
-        _FROZEN.reset(token)
 
 
 def is_frozen() -> bool:

@@ -13,11 +13,8 @@ _PAIRING = ContextVar("pairing", default=True)
 @contextmanager
 def unpaired() -> Iterator[None]:
     """For tracing graphs that another runtime will run."""
-    token = _PAIRING.set(False)
-    try:
+    with _PAIRING.set(False):
         yield
-    finally:
-        _PAIRING.reset(token)
 
 
 def paired(network: Callable[[Any], tf.Tensor], inputs: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
