@@ -41,6 +41,14 @@ class Adversarial(Building):
         """Per row, from the `real` and `fake` logits: "discriminator_loss", and anything else to log."""
         raise NotImplementedError
 
+    def classifier_loss(self, real: Logits, fake: Logits) -> tf.Tensor | float:
+        """Per row, the cross-entropy of a `ConditionClassifier` in the `real` and `fake` logits, or 0."""
+        return -(real[-2] + fake[-1]) if self.classifies else 0.0
+
+    def condition_loss(self, fake: Logits) -> tf.Tensor | float:
+        """Per row, what holds the generator to its conditions, by a `ConditionClassifier` in `fake`, or 0."""
+        return fake[-1] - fake[-2] if self.classifies else 0.0
+
     def start_step(self, data: Any) -> tuple[tf.Tensor, Condition, Keys]:
         """The examples of the batch `data` as the networks see them, their conditions, and their keys."""
         keys = self.step_keys(keras.utils.unpack_x_y_sample_weight(data)[0])
@@ -80,7 +88,8 @@ class Adversarial(Building):
             ]
             terms = self.discriminator_loss(*logits)
             logs = {name: replicas.per_replica_mean(term) for name, term in terms.items()}
-        optimizer.apply(tape.gradient(logs["discriminator_loss"], weights), weights)
+            loss = replicas.per_replica_mean(terms["discriminator_loss"] + self.classifier_loss(*logits))
+        optimizer.apply(tape.gradient(loss, weights), weights)
         if keys and self.augment_strength is not None:
             self._adjust_augmentation(*logits)
         return logs
@@ -162,7 +171,7 @@ class Adversarial(Building):
         discriminator_optimizer: keras.Optimizer | str | None = None,
         **kwargs: Any,
     ) -> None:
-        """`optimizer` is the generator's. It and `discriminator_optimizer` default to Adam with β₁ = 0.5."""
+        """`optimizer` is the generator's. It and `discriminator_optimizer` default to the settings' Adam."""
         if kwargs.get("metrics") or kwargs.get("weighted_metrics"):
             raise InputError("A GAN has no predictions to give `metrics`. It logs its own losses.")
         if not self.has_networks:
@@ -190,9 +199,8 @@ class Adversarial(Building):
 
     def _adam(self, rate: float, decay: float = 0.0) -> keras.Optimizer:
         settings = self.settings
-        return Adam(
-            self.schedule(rate), 0.5, settings.beta_2, settings.adam_epsilon, weight_decay=decay or None
-        )
+        betas = settings.beta_1, settings.beta_2
+        return Adam(self.schedule(rate), *betas, settings.adam_epsilon, weight_decay=decay or None)
 
     def training_state(self) -> list[keras.Variable]:
         return [*super().training_state(), *self.discriminator_optimizer.variables]

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from zoo.core import replicas
 from zoo.d2gan.adversarial import Adversarial
-from zoo.d2gan.players import Condition, Logits, given
+from zoo.d2gan.players import Condition, Logits
 from zoo.keyed import Keys
 
 UNROLLED_STEPS = 5
@@ -38,7 +38,8 @@ class GAN(Adversarial):
 
     def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, condition: Condition, keys: Keys) -> tf.Tensor:
         """−log D of the `fake` examples under `condition`, which `keys` augment. `real` is not needed."""
-        return tf.nn.softplus(-self.discriminate(fake, condition, keys)[0])
+        logits = self.discriminate(fake, condition, keys)
+        return tf.nn.softplus(-logits[0]) + self.condition_loss(logits)
 
     def log_ratio(self, logits: Logits) -> tf.Tensor:
         return logits[0]
@@ -57,19 +58,18 @@ class UnrolledGAN(GAN):
         (network,), optimizer = self.discriminators, self.discriminator_optimizer
         real, fake = self.augmented(real, keys.fold("real")), self.augmented(fake, keys)
 
-        def loss_with(weights: list[tf.Tensor]) -> tf.Tensor:
+        def loss_with(weights: list[tf.Tensor]) -> tuple[tf.Tensor, list[Logits]]:
             with keras.StatelessScope(list(zip(network.trainable_weights, weights, strict=True))):
-                logits = [
-                    [tf.cast(network(given(x, condition), training=True), tf.float32)] for x in (real, fake)
-                ]
-            return tf.reshape(self.discriminator_loss(*logits)["discriminator_loss"], [-1])
+                logits = [self.logits(x, condition, training=True) for x in (real, fake)]
+            return self.discriminator_loss(*logits)["discriminator_loss"], logits
 
         weights = [tf.identity(weight) for weight in network.trainable_weights]
         means, squares = (_slots(optimizer, name) for name in ("momentum", "velocity"))
         for ahead in range(1, UNROLLED_STEPS + 1):
             with tf.GradientTape() as tape:
                 tape.watch(weights)
-                loss = replicas.per_replica_mean(loss_with(weights))
+                loss, logits = loss_with(weights)
+                loss = replicas.per_replica_mean(loss + self.classifier_loss(*logits))
             moves = gradients = [replicas.total(gradient) for gradient in tape.gradient(loss, weights)]
             rate = optimizer.learning_rate
             if is_adam := isinstance(optimizer, keras.optimizers.Adam):
@@ -85,7 +85,8 @@ class UnrolledGAN(GAN):
                 squares = _decayed(squares, [g * g for g in gradients], decay)
                 moves = [move * tf.math.rsqrt(s + floor) for move, s in zip(moves, squares, strict=True)]
             weights = [w - rate * move for w, move in zip(weights, moves, strict=True)]
-        return -loss_with(weights)
+        loss, logits = loss_with(weights)
+        return self.condition_loss(logits[1]) - loss
 
 
 def _slots(optimizer: keras.Optimizer, name: str) -> list[tf.Tensor]:

@@ -43,7 +43,8 @@ class Architecture:
         critics = self.discriminators(shape, discriminators)
         if not classes:
             return [self.generator(shape), *critics]
-        return [self._conditional_generator(shape, classes), *(_projected(each, classes) for each in critics)]
+        critics = [self._conditional_discriminator(each, classes) for each in critics]
+        return [self._conditional_generator(shape, classes), *critics]
 
     def get_config(self) -> dict[str, Any]:
         """Its fields, as Keras saves them."""
@@ -61,6 +62,14 @@ class Architecture:
         code = layers.Embedding(classes, min(_CLASS_CODE, self.noise_size), _normal(1.0))(label)
         network = replace(self, noise_size=z.shape[1] + code.shape[1]).generator(shape)
         return keras.Model([z, label], network(layers.Concatenate()([z, code])))
+
+    def _conditional_discriminator(self, network: keras.Model, classes: int) -> keras.Model:
+        """Adds a last layer of each class's own to the shared one (Miyato and Koyama, 2018)."""
+        label, features = keras.Input((), dtype="int64"), network.layers[-1].input
+        shape = network.outputs[0].shape[1], features.shape[1]
+        kernels = layers.Reshape(shape)(layers.Embedding(classes, math.prod(shape), "zeros")(label))
+        own = layers.Dot((2, 1))([kernels, features])
+        return keras.Model([network.inputs[0], label], layers.Add()([network.outputs[0], own]))
 
     def _initializer(self) -> dict[str, keras.Initializer | str]:
         deviation = self.initial_deviation
@@ -164,15 +173,6 @@ class GatedConvNet(Architecture):
             net += _stage(Conv2D(width, kernel_size, 2, "same", **self._initializer()), depth)
         whole = [layers.Flatten(), self._dense(8 * self.width), layers.LeakyReLU(LEAK)]
         return keras.Sequential([*net, *whole, layers.Dense(1)])
-
-
-def _projected(discriminator: keras.Model, classes: int) -> keras.Model:
-    """Adds a last layer of each class's own to the shared one (Miyato and Koyama, 2018)."""
-    label, features = keras.Input((), dtype="int64"), discriminator.layers[-1].input
-    shape = discriminator.outputs[0].shape[1], features.shape[1]
-    kernels = layers.Reshape(shape)(layers.Embedding(classes, math.prod(shape), "zeros")(label))
-    own = layers.Dot((2, 1))([kernels, features])
-    return keras.Model([discriminator.inputs[0], label], layers.Add()([discriminator.outputs[0], own]))
 
 
 def _first_map(dense: keras.Layer, shape: Sequence[int]) -> list[keras.Layer]:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import keras
 from keras import layers
 
+from zoo.d2gan.condition_classifier import ConditionClassifier
 from zoo.d2gan.convolution import Conv2D, Conv2DTranspose
 from zoo.d2gan.networks import LEAK, Architecture, batch_norm
 
 _CORE_STAGES, _CORE_MAP = 3, (4, 4)
 _FEWEST_CHANNELS = 16
 _RGB = 3
+# A few means have to be heard beside thousands of features.
+_LEVELS_GAIN = 16.0
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -32,11 +35,8 @@ class SkipConvNet(Architecture):
         z, start = keras.Input((self.noise_size,)), (*_CORE_MAP, 4 * self.width)
         x = layers.Dense(math.prod(start), name="first", **self._initializer())(z)
         x = _resized(layers.Reshape(start)(layers.ReLU()(batch_norm("first_norm")(x))), first_map)
-        x = self._stage(self._doubling(2 * self.width, "inner"), x, z)
-        residual = Conv2D(
-            2 * self.width, 3, 1, "same", use_bias=False, name="residual", **self._initializer()
-        )
-        x = self._stage(self._doubling(self.width, "stage_0"), layers.Add()([x, self._stage(residual, x)]), z)
+        x = self._refined(self._stage(self._doubling(2 * self.width, "inner"), x, z), "residual")
+        x = self._refined(self._stage(self._doubling(self.width, "stage_0"), x, z), "residual_0")
         image = Conv2DTranspose(_RGB, 4, 2, "same", name="image_0", **self._initializer())(x)
         for stage in range(1, outer + 1):
             x = self._stage(self._doubling(self._outer_width(stage), f"stage_{stage}"), x)
@@ -63,10 +63,18 @@ class SkipConvNet(Architecture):
             read = self._halving(width, f"image_{stage}")(image)
             x = read if x is None else layers.Add()([read, self._halving(width, f"stage_{stage}")(x)])
             x, image = layers.LeakyReLU(LEAK)(x), layers.AveragePooling2D(2)(image)
+        # Batch normalisation hides a whole batch's brightness and contrast, so these go around it.
+        levels = layers.Rescaling(_LEVELS_GAIN)(layers.GlobalAveragePooling2D()(x))
         for name, width in (("inner", 2 * self.width), ("last", 4 * self.width)):
             x = layers.LeakyReLU(LEAK)(batch_norm(f"{name}_norm")(self._halving(width, name)(x)))
-        heads = layers.Dense(count, name="heads", **self._initializer())
-        return [keras.Model(given, heads(layers.Flatten()(_resized(x, _CORE_MAP))))]
+        features = layers.Concatenate()([layers.Flatten()(_resized(x, _CORE_MAP)), levels])
+        return [keras.Model(given, layers.Dense(count, name="heads", **self._initializer())(features))]
+
+    def _conditional_discriminator(self, network: keras.Model, classes: int) -> keras.Model:
+        """The discriminators judge the image alone, and a classifier on their trunk its class."""
+        label, features = keras.Input((), dtype="int64"), network.layers[-1].input
+        classified = ConditionClassifier(classes, name="classifier")([features, label])
+        return keras.Model([network.inputs[0], label], layers.Concatenate()([network.outputs[0], classified]))
 
     def _outer_width(self, stage: int) -> int:
         return max(self.width >> stage, min(_FEWEST_CHANNELS, self.width))
@@ -84,6 +92,10 @@ class SkipConvNet(Architecture):
                 )
                 x = join()([x, layers.Reshape((1, 1, width))(dense(z))])
         return layers.ReLU()(x)
+
+    def _refined(self, x: keras.KerasTensor, name: str) -> keras.KerasTensor:
+        residual = Conv2D(x.shape[-1], 3, 1, "same", use_bias=False, name=name, **self._initializer())
+        return layers.Add()([x, self._stage(residual, x)])
 
     def _doubling(self, width: int, name: str) -> keras.Layer:
         return Conv2DTranspose(width, 4, 2, "same", use_bias=False, name=name, **self._initializer())

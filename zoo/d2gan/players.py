@@ -11,6 +11,7 @@ from zoo import kinds
 from zoo.core.errors import InputError
 from zoo.core.lone_rows import paired
 from zoo.core.standardize import Standardize
+from zoo.d2gan.condition_classifier import ConditionClassifier
 from zoo.d2gan.conditions import Conditions
 from zoo.d2gan.networks import Architecture
 from zoo.d2gan.presets import GANSettings
@@ -20,7 +21,7 @@ from zoo.model import Model, copy_layers, other_layers
 from zoo.tabular.coding import RowCoding
 
 Logits = Sequence[tf.Tensor]
-"""Each discriminator's logits [B]."""
+"""Each discriminator's logits [B], and after them the two outputs of a `ConditionClassifier`, if any."""
 type Condition = tf.Tensor | None
 """An index for each example, int64 [B], or None where the networks are unconditional."""
 
@@ -87,11 +88,13 @@ class Players(Model):
         fake = generator(given(keras.Input((self.generator_noise,)), condition))
         self.call_shape, self.network_shape = (self.noise_size,), tuple(fake.shape[1:])
         self.example_shape = (coding.columns,) if coding else self.network_shape
-        logits = [_logit_count(discriminator, given(fake, condition)) for discriminator in discriminators]
-        if sum(logits) != self.discriminator_count:
+        layers = (layer for each in discriminators for layer in getattr(each, "layers", ()))
+        self.classifies = any(isinstance(layer, ConditionClassifier) for layer in layers)
+        logits = sum(_logit_count(each, given(fake, condition)) for each in discriminators)
+        if logits != self.discriminator_count + 2 * self.classifies:
             raise InputError(
                 f"A {type(self).__name__} takes {self.discriminator_count} separate discriminator(s), each "
-                f"with one logit per example. The networks given have {sum(logits)} between them."
+                f"with one logit per example. The networks given have {logits} between them."
             )
         self.standardize = Standardize("columns") if self.settings.standardize and not coding else None
         if self.standardize:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 
+from zoo.d2gan.condition_classifier import ConditionClassifier
 from zoo.model import other_layers
 
 
@@ -26,20 +27,22 @@ def transfer(
         if len(layer.weights) != len(trained.weights):
             raise other_layers()
         pairs = zip(layer.get_weights(), trained.get_weights(), strict=True)
-        layer.set_weights([_fitted(*pair, bool(our_codes) != bool(their_codes)) for pair in pairs])
+        layer.set_weights([_fitted(*pair) for pair in pairs])
     for layer, trained in zip(our_codes, their_codes, strict=False):
         (codes,), (known,) = layer.get_weights(), trained.get_weights()
+        if codes.shape[1] != known.shape[1]:
+            continue
         for name in set(classes) & set(source_classes):
             codes[classes.index(name)] = known[source_classes.index(name)]
         layer.set_weights([codes])
 
 
-def _fitted(fresh: np.ndarray, trained: np.ndarray, one_is_conditional: bool) -> np.ndarray:
+def _fitted(fresh: np.ndarray, trained: np.ndarray) -> np.ndarray:
     if fresh.shape == trained.shape:
         return trained
-    if not (one_is_conditional and fresh.ndim == 2 and fresh.shape[1] == trained.shape[1]):
+    if not (fresh.ndim == trained.ndim == 2 and fresh.shape[1] == trained.shape[1]):
         raise other_layers()
-    # The kernel that reads the noise has more rows where a class's code stands beside it.
+    # A dense layer may have further inputs after its usual ones, such as a class's code after the noise.
     return np.concatenate([trained, fresh[len(trained) :]])[: len(fresh)]
 
 
@@ -52,5 +55,6 @@ def _weighted_layers(network: keras.Model) -> tuple[list[keras.Layer], list[kera
             inner = _weighted_layers(layer)
             shared, codes = shared + inner[0], codes + inner[1]
         elif layer.weights:
-            (codes if isinstance(layer, keras.layers.Embedding) else shared).append(layer)
+            is_code = isinstance(layer, keras.layers.Embedding | ConditionClassifier)
+            (codes if is_code else shared).append(layer)
     return shared, codes

@@ -77,7 +77,10 @@ def test_a_class_keeps_what_it_has_learnt_among_other_classes():
     cats, bees = (tf.fill([3], np.int64(index)) for index in (2, 1))
     expected = source.averaged(noise(source), 0 * cats)
     np.testing.assert_allclose(other.averaged(noise(source), cats), expected, atol=1e-5)
-    np.testing.assert_allclose(other.logits(expected, cats), source.logits(expected, 0 * cats), atol=1e-4)
+    ours, theirs = other.logits(expected, cats), source.logits(expected, 0 * cats)
+    np.testing.assert_allclose(ours[:2], theirs[:2], atol=1e-4)
+    np.testing.assert_allclose(other.condition_loss(ours), source.condition_loss(theirs), atol=1e-4)
+    assert np.abs(other.condition_loss(ours)).max() > 1e-3
     assert not np.allclose(other.averaged(noise(source), bees), expected, atol=0.01)
 
 
