@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from zoo.core import replicas
 from zoo.d2gan.adversarial import Adversarial
+from zoo.d2gan.convolution import twice_differentiable
 from zoo.d2gan.players import Condition, Logits
 from zoo.keyed import Keys
 
@@ -59,7 +60,8 @@ class UnrolledGAN(GAN):
         real, fake = self.augmented(real, keys.fold("real")), self.augmented(fake, keys)
 
         def loss_with(weights: list[tf.Tensor]) -> tuple[tf.Tensor, list[Logits]]:
-            with keras.StatelessScope(list(zip(network.trainable_weights, weights, strict=True))):
+            state = list(zip(network.trainable_weights, weights, strict=True))
+            with keras.StatelessScope(state), twice_differentiable():
                 logits = [self.logits(x, condition, training=True) for x in (real, fake)]
             return self.discriminator_loss(*logits)["discriminator_loss"], logits
 

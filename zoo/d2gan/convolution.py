@@ -6,13 +6,23 @@
   gradient is itself a forward convolution, once batch and channels change places.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 _MOST_IMAGE_CHANNELS, _MOST_CHANNELS_IN_BLOCKS = 4, 48
+_REARRANGING = ContextVar("rearranging", default=True)
+
+
+@contextmanager
+def twice_differentiable() -> Iterator[None]:
+    """Layers run as Keras's here, since a CPU can't differentiate the rearranged weight gradient."""
+    with _REARRANGING.set(False):
+        yield
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -65,7 +75,7 @@ def double(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
 
 def _gains(inputs: tf.Tensor, kernel: tf.Tensor) -> bool:
     slow = inputs.dtype == tf.bfloat16 or kernel.shape[2] <= _MOST_IMAGE_CHANNELS
-    return slow and not tf.config.get_visible_devices("GPU")
+    return slow and _REARRANGING.get() and not tf.config.get_visible_devices("GPU")
 
 
 def _transposed(small: tf.Tensor, kernel: tf.Tensor, sides: Sequence[int], stride: int) -> tf.Tensor:
@@ -89,17 +99,8 @@ def _transposed(small: tf.Tensor, kernel: tf.Tensor, sides: Sequence[int], strid
 
 def _by_kernel(large: tf.Tensor, small: tf.Tensor, kernel: tf.Tensor, stride: int) -> tf.Tensor:
     excess = [stride * (small.shape[axis] - 1) + kernel.shape[0] - large.shape[axis] for axis in (1, 2)]
-    margins = [[0, 0], *([total // 2, total - total // 2] for total in excess), [0, 0]]
-
-    @tf.custom_gradient
-    def forward(large: tf.Tensor, small: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        # The unrolled GAN needs this gradient, and TensorFlow has none for a dilated convolution on a CPU.
-        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            by_large = _transposed(small, upstream, large.shape[1:3], stride)
-            return by_large, tf.nn.conv2d(large, upstream, stride, "SAME")
-
-        images, filters = tf.transpose(large, [3, 1, 2, 0]), tf.transpose(small, [1, 2, 0, 3])
-        gradients = tf.nn.conv2d(images, filters, 1, margins, dilations=stride)
-        return tf.transpose(gradients, [1, 2, 0, 3]), gradient
-
-    return forward(large, small)
+    margins = [[total // 2, total - total // 2] for total in excess]
+    images, filters = tf.transpose(large, [3, 1, 2, 0]), tf.transpose(small, [1, 2, 0, 3])
+    return tf.transpose(
+        tf.nn.conv2d(images, filters, 1, [[0, 0], *margins, [0, 0]], dilations=stride), [1, 2, 0, 3]
+    )

@@ -218,8 +218,7 @@ _CIFAR_10 = GANPreset(
     steps_per_call=20,
     gains_from_bfloat16=True,
 )
-"""`zoo train d2gan --preset=cifar10` is sized for a GPU. With `--steps=48000`, two hours of one core reach
-an FID of about 39."""
+"""`zoo train d2gan --preset=cifar10` is sized for a GPU. On a CPU, give it `--max_minutes`."""
 _PHOTOS = {
     "cifar10": _CIFAR_10,
     "stl10": replace(_CIFAR_10, data="tfds:stl10"),
@@ -228,13 +227,15 @@ _PHOTOS = {
         _CIFAR_10,
         data="",
         channels=None,
+        learning_rate=8e-4,
+        beta_1=0.5,
         mirror=False,
         steps=100_000,
         eval_every=10_000,
         cpu_minutes=55,
     ),
 }
-"""`zoo train d2gan --preset=images --data=photos` trains that network on a folder, with DiffAugment."""
+"""`zoo train d2gan --preset=images --data=photos` trains that network on a folder, at gentler rates."""
 
 
 def _recipes(tuned: GANPreset, networks: Architecture, **changes: Any) -> dict[str, GANPreset]:

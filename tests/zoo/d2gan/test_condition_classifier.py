@@ -32,12 +32,15 @@ def test_the_trained_classifier_gives_the_log_ratio_of_an_example_with_its_condi
     np.testing.assert_allclose(as_real - as_fake, np.log(real / fake).ravel(), atol=1e-3)
 
 
-@pytest.mark.parametrize("objective", ["d2gan", "gan", pytest.param("unrolled", marks=pytest.mark.slow)])
-def test_a_generator_learns_the_brightness_of_each_class(objective):
+@pytest.mark.parametrize(
+    ("objective", "preset"),
+    [("d2gan", "images"), ("gan", "images"), pytest.param("unrolled", "cifar10", marks=pytest.mark.slow)],
+)
+def test_a_generator_learns_the_brightness_of_each_class(objective, preset):
     """Only the classifier sees the class, and only what goes around batch norm sees the brightness."""
     keras.utils.set_random_seed(0)
     labels = np.arange(320) % 2
     options = {"image_size": 8, "width": 4, "steps": 300, "augment": False, "learning_rate": 0.005}
-    gan = OBJECTIVES[objective].from_preset("images", classes=["dark", "light"], **options)
+    gan = OBJECTIVES[objective].from_preset(preset, classes=["dark", "light"], **options)
     gan.fit(tinted(40 + 170 * labels), labels, batch_size=16, epochs=15, verbose=0)
     assert gan.sample(50, label="light").mean() - gan.sample(50, label="dark").mean() > 170 / 2

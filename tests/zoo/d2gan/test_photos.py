@@ -1,5 +1,6 @@
 """The networks for photos: their sizes, their step, and what they take from a trained model."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -17,7 +18,7 @@ def lively(model):
     """With weights large enough that each of them shows in the pictures."""
     rng = np.random.default_rng(0)
     for weight in model.trainable_weights:
-        weight.assign(weight + rng.normal(0, 0.15, weight.shape))
+        weight.assign(weight + rng.normal(0, 0.12, weight.shape))
     model._move_averages(1.0)
     return model
 
@@ -42,6 +43,7 @@ def test_images_have_the_size_that_is_asked_for(recipe, size, shape):
 
 
 def test_at_twice_the_size_a_model_starts_by_drawing_its_sources_images_enlarged():
+    keras.utils.set_random_seed(0)
     source, larger = lively(photos()), photos(image_size=64)
     larger.init_from(source)
     small = source.averaged(noise(source))
@@ -63,6 +65,7 @@ def test_the_detail_of_a_larger_size_adds_no_checkerboard():
 
 
 def test_a_grey_model_starts_from_the_mean_of_the_colours():
+    keras.utils.set_random_seed(0)
     source, grey = lively(photos()), photos(channels=1)
     grey.init_from(source)
     expected = np.tanh(np.arctanh(source.averaged(noise(source))).mean(axis=3, keepdims=True))
