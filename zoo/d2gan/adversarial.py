@@ -41,13 +41,13 @@ class Adversarial(Building):
         """Per row, from the `real` and `fake` logits: "discriminator_loss", and anything else to log."""
         raise NotImplementedError
 
-    def classifier_loss(self, real: Logits, fake: Logits) -> tf.Tensor | float:
-        """Per row, the cross-entropy of a `ConditionClassifier` in the `real` and `fake` logits, or 0."""
-        return -(real[-2] + fake[-1]) if self.classifies else 0.0
+    def classifier_loss(self, real: Logits, fake: Logits, condition: Condition) -> tf.Tensor | float:
+        """Per row, the cross-entropy of any `ConditionClassifier` in `real` and `fake` of one `condition`."""
+        return -(real[-2] + fake[-1]) * self.conditions.rarity(condition) if self.classifies else 0.0
 
-    def condition_loss(self, fake: Logits) -> tf.Tensor | float:
-        """Per row, what holds the generator to its conditions, by a `ConditionClassifier` in `fake`, or 0."""
-        return fake[-1] - fake[-2] if self.classifies else 0.0
+    def condition_loss(self, fake: Logits, condition: Condition) -> tf.Tensor | float:
+        """Per row, what holds the generator to its `condition`, by any `ConditionClassifier` in `fake`."""
+        return (fake[-1] - fake[-2]) * self.conditions.rarity(condition) if self.classifies else 0.0
 
     def start_step(self, data: Any) -> tuple[tf.Tensor, Condition, Keys]:
         """The examples of the batch `data` as the networks see them, their conditions, and their keys."""
@@ -88,7 +88,9 @@ class Adversarial(Building):
             ]
             terms = self.discriminator_loss(*logits)
             logs = {name: replicas.per_replica_mean(term) for name, term in terms.items()}
-            loss = replicas.per_replica_mean(terms["discriminator_loss"] + self.classifier_loss(*logits))
+            loss = replicas.per_replica_mean(
+                terms["discriminator_loss"] + self.classifier_loss(*logits, condition)
+            )
         optimizer.apply(tape.gradient(loss, weights), weights)
         if keys and self.augment_strength is not None:
             self._adjust_augmentation(*logits)

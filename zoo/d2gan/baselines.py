@@ -40,7 +40,7 @@ class GAN(Adversarial):
     def generator_loss(self, fake: tf.Tensor, real: tf.Tensor, condition: Condition, keys: Keys) -> tf.Tensor:
         """−log D of the `fake` examples under `condition`, which `keys` augment. `real` is not needed."""
         logits = self.discriminate(fake, condition, keys)
-        return tf.nn.softplus(-logits[0]) + self.condition_loss(logits)
+        return tf.nn.softplus(-logits[0]) + self.condition_loss(logits, condition)
 
     def log_ratio(self, logits: Logits) -> tf.Tensor:
         return logits[0]
@@ -71,7 +71,7 @@ class UnrolledGAN(GAN):
             with tf.GradientTape() as tape:
                 tape.watch(weights)
                 loss, logits = loss_with(weights)
-                loss = replicas.per_replica_mean(loss + self.classifier_loss(*logits))
+                loss = replicas.per_replica_mean(loss + self.classifier_loss(*logits, condition))
             moves = gradients = [replicas.total(gradient) for gradient in tape.gradient(loss, weights)]
             rate = optimizer.learning_rate
             if is_adam := isinstance(optimizer, keras.optimizers.Adam):
@@ -88,7 +88,7 @@ class UnrolledGAN(GAN):
                 moves = [move * tf.math.rsqrt(s + floor) for move, s in zip(moves, squares, strict=True)]
             weights = [w - rate * move for w, move in zip(weights, moves, strict=True)]
         loss, logits = loss_with(weights)
-        return self.condition_loss(logits[1]) - loss
+        return self.condition_loss(logits[1], condition) - loss
 
 
 def _slots(optimizer: keras.Optimizer, name: str) -> list[tf.Tensor]:

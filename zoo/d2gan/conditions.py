@@ -15,6 +15,8 @@ from keras import ops
 from zoo.keyed import Keys
 
 ANY_CLASS = -1
+# A row that counted for more would drown the rest of its batch.
+_MOST_RARITY = 16.0
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -48,6 +50,11 @@ class Conditions(keras.layers.Layer):
         if labels is not None:
             log_joint = tf.where(self._within(labels), log_joint, -math.inf)
         return choose(log_joint, keys)
+
+    def rarity(self, conditions: tf.Tensor) -> tf.Tensor:
+        """How many times rarer each of `conditions` is than the commonest, up to a limit."""
+        rates = self.rates.value
+        return tf.minimum(tf.reduce_max(rates) / tf.gather(rates, conditions), _MOST_RARITY)
 
     def has_class(self, labels: tf.Tensor) -> tf.Tensor:
         """For each of `labels` [B], whether any example had that class."""

@@ -57,7 +57,7 @@ class D2GAN(Adversarial):
         def generator_loss(fake: tf.Tensor) -> tf.Tensor:
             logits = self.discriminate(fake, condition, keys.fold("generator"))
             loss_of = self.paper_loss if self.settings.generator_loss == "paper" else self.normalized_loss
-            return loss_of(logits) + self.condition_loss(logits)
+            return loss_of(logits) + self.condition_loss(logits, condition)
 
         loss = self.update_generator(generator_loss, self.redraw(drawn, condition, keys))
         return self.end_step(real, **logs, generator_loss=loss)

@@ -59,9 +59,12 @@ class Architecture:
         """A learned code of the class stands beside the noise, and is small enough not to drown it."""
         # The model's last element of noise picks the class, and does not reach the generator.
         z, label = keras.Input((self.noise_size - 1,)), keras.Input((), dtype="int64")
-        code = layers.Embedding(classes, min(_CLASS_CODE, self.noise_size), _normal(1.0))(label)
+        code = self._class_code(label, classes, min(_CLASS_CODE, self.noise_size))
         network = replace(self, noise_size=z.shape[1] + code.shape[1]).generator(shape)
         return keras.Model([z, label], network(layers.Concatenate()([z, code])))
+
+    def _class_code(self, label: keras.KerasTensor, classes: int, size: int) -> keras.KerasTensor:
+        return layers.Embedding(classes, size, _normal(1.0))(label)
 
     def _conditional_discriminator(self, network: keras.Model, classes: int) -> keras.Model:
         """Adds a last layer of each class's own to the shared one (Miyato and Koyama, 2018)."""

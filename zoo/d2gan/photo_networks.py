@@ -16,6 +16,7 @@ _FEWEST_CHANNELS = 16
 _RGB = 3
 # A few means have to be heard beside thousands of features.
 _LEVELS_GAIN = 16.0
+_FIRST_CODE = 0.02
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -69,6 +70,11 @@ class SkipConvNet(Architecture):
             x = layers.LeakyReLU(LEAK)(batch_norm(f"{name}_norm")(self._halving(width, name)(x)))
         features = layers.Concatenate()([layers.Flatten()(_resized(x, _CORE_MAP)), levels])
         return [keras.Model(given, layers.Dense(count, name="heads", **self._initializer())(features))]
+
+    def _class_code(self, label: keras.KerasTensor, classes: int, size: int) -> keras.KerasTensor:
+        """Only its direction counts. It starts short, so a new class soon turns to the images it is like."""
+        code = layers.Embedding(classes, size, keras.initializers.RandomNormal(0, _FIRST_CODE))(label)
+        return layers.Rescaling(size**0.5)(layers.UnitNormalization()(code))
 
     def _conditional_discriminator(self, network: keras.Model, classes: int) -> keras.Model:
         """The discriminators judge the image alone, and a classifier on their trunk its class."""

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from zoo.core.examples import Examples
 from zoo.d2gan import OBJECTIVES
 from zoo.d2gan.condition_classifier import ConditionClassifier
 
@@ -32,15 +33,24 @@ def test_the_trained_classifier_gives_the_log_ratio_of_an_example_with_its_condi
     np.testing.assert_allclose(as_real - as_fake, np.log(real / fake).ravel(), atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("objective", "preset"),
-    [("d2gan", "images"), ("gan", "images"), pytest.param("unrolled", "cifar10", marks=pytest.mark.slow)],
-)
-def test_a_generator_learns_the_brightness_of_each_class(objective, preset):
+@pytest.mark.parametrize("objective", ["d2gan", "gan", pytest.param("unrolled", marks=pytest.mark.slow)])
+def test_a_generator_learns_the_brightness_of_each_class(objective):
     """Only the classifier sees the class, and only what goes around batch norm sees the brightness."""
     keras.utils.set_random_seed(0)
     labels = np.arange(320) % 2
-    options = {"image_size": 8, "width": 4, "steps": 300, "augment": False, "learning_rate": 0.005}
-    gan = OBJECTIVES[objective].from_preset(preset, classes=["dark", "light"], **options)
-    gan.fit(tinted(40 + 170 * labels), labels, batch_size=16, epochs=15, verbose=0)
-    assert gan.sample(50, label="light").mean() - gan.sample(50, label="dark").mean() > 170 / 2
+    # The players would circle around classes of one level each, and end wherever rounding took them.
+    levels = 70 + 110 * labels + np.random.default_rng(0).integers(-30, 31, len(labels))
+    options = {"image_size": 8, "width": 4, "steps": 400, "augment": False, "learning_rate": 0.003}
+    gan = OBJECTIVES[objective].from_preset("cifar10", classes=["dark", "light"], **options)
+    gan.fit(tinted(levels), labels, batch_size=16, epochs=20, verbose=0)
+    assert gan.sample(50, label="light").mean() - gan.sample(50, label="dark").mean() > 110 / 2
+
+
+def test_rare_classes_count_as_much_as_the_commonest_up_to_a_limit():
+    gan = OBJECTIVES["d2gan"].from_preset("images", classes=list("abcd"), image_size=8, width=2)
+    labels = np.repeat([0, 1, 2], [1, 100, 25])
+    gan.adapt(Examples.of(tinted(100 + labels), labels))
+    real, fake = tf.constant([-1.0, -5.0]), tf.constant([-7.0, -2.0])
+    condition, weights = tf.range(4), np.array([16, 1, 4, 16])
+    np.testing.assert_allclose(gan.classifier_loss(real, fake, condition), 3 * weights, rtol=1e-6)
+    np.testing.assert_allclose(gan.condition_loss(fake, condition), 5 * weights, rtol=1e-6)

@@ -23,6 +23,11 @@ def lively(model):
     return model
 
 
+def codes_of(model):
+    (codes,) = (layer for layer in model.generator.layers if hasattr(layer, "embeddings"))
+    return codes
+
+
 def noise(model, count=3):
     return tf.random.stateless_normal([count, 100], [0, 0])[:, : model.generator_noise]
 
@@ -82,15 +87,31 @@ def test_a_class_keeps_what_it_has_learnt_among_other_classes():
     np.testing.assert_allclose(other.averaged(noise(source), cats), expected, atol=1e-5)
     ours, theirs = other.logits(expected, cats), source.logits(expected, 0 * cats)
     np.testing.assert_allclose(ours[:2], theirs[:2], atol=1e-4)
-    np.testing.assert_allclose(other.condition_loss(ours), source.condition_loss(theirs), atol=1e-4)
-    assert np.abs(other.condition_loss(ours)).max() > 1e-3
+    held = other.condition_loss(ours, cats)
+    np.testing.assert_allclose(held, source.condition_loss(theirs, 0 * cats), atol=1e-4)
+    assert np.abs(held).max() > 1e-3
     assert not np.allclose(other.averaged(noise(source), bees), expected, atol=0.01)
+
+
+def test_a_new_class_starts_within_a_few_steps_of_a_known_one():
+    """Adam moves each weight by about its rate, so 100 steps are this far."""
+    keras.utils.set_random_seed(0)
+    source, other = lively(photos(["cat", "dog"])), photos(["kitten"])
+    other.init_from(source)
+    known, new = (codes_of(model).embeddings for model in (source, other))
+    way = 0.02 * keras.ops.normalize(known[0]) - new
+    reach = 100 * other.settings.learning_rate
+    new.assign(new + np.clip(way, -reach, reach))
+    other._move_averages(1.0)
+    first = tf.zeros([3], tf.int64)
+    expected = source.averaged(noise(source), first)
+    np.testing.assert_allclose(other.averaged(noise(source), first), expected, atol=1e-4)
 
 
 def test_a_model_without_classes_starts_from_one_with_them():
     source, plain = lively(photos(["cat", "dog"])), photos()
     plain.init_from(source)
-    (codes,) = (layer for layer in source.generator.layers if hasattr(layer, "embeddings"))
+    codes = codes_of(source)
     codes.set_weights([np.zeros(codes.embeddings.shape)])
     source._move_averages(1.0)
     expected = source.averaged(noise(source), tf.zeros([3], tf.int64))
