@@ -208,9 +208,8 @@ _CIFAR_10 = GANPreset(
     averaging=0.04,
     alpha=1.0,
     beta=1.0,
-    learning_rate=1.2e-3,
+    learning_rate=8e-4,
     discriminator_rate=2e-3,
-    beta_1=0.0,
     beta_2=0.99,
     cosine_decay=True,
     instance_noise=0.1,
@@ -224,18 +223,10 @@ _PHOTOS = {
     "stl10": replace(_CIFAR_10, data="tfds:stl10"),
     "imagenet32": replace(_CIFAR_10, data="tfds:imagenet_resized/32x32", steps=300_000),
     "images": replace(
-        _CIFAR_10,
-        data="",
-        channels=None,
-        learning_rate=8e-4,
-        beta_1=0.5,
-        mirror=False,
-        steps=100_000,
-        eval_every=10_000,
-        cpu_minutes=55,
+        _CIFAR_10, data="", channels=None, mirror=False, steps=100_000, eval_every=10_000, cpu_minutes=55
     ),
 }
-"""`zoo train d2gan --preset=images --data=photos` trains that network on a folder, at gentler rates."""
+"""`zoo train d2gan --preset=images --data=photos` trains that network on a folder."""
 
 
 def _recipes(tuned: GANPreset, networks: Architecture, **changes: Any) -> dict[str, GANPreset]:

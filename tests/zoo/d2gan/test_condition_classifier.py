@@ -38,10 +38,10 @@ def test_a_generator_learns_the_brightness_of_each_class(objective):
     """Only the classifier sees the class, and only what goes around batch norm sees the brightness."""
     keras.utils.set_random_seed(0)
     labels = np.arange(320) % 2
-    # The players would circle around classes of one level each, and end wherever rounding took them.
+    # With momentum, or classes of one level each, players so small circle and end where rounding takes them.
     levels = 70 + 110 * labels + np.random.default_rng(0).integers(-30, 31, len(labels))
     options = {"image_size": 8, "width": 4, "steps": 400, "augment": False, "learning_rate": 0.003}
-    gan = OBJECTIVES[objective].from_preset("cifar10", classes=["dark", "light"], **options)
+    gan = OBJECTIVES[objective].from_preset("cifar10", classes=["dark", "light"], beta_1=0.0, **options)
     gan.fit(tinted(levels), labels, batch_size=16, epochs=20, verbose=0)
     assert gan.sample(50, label="light").mean() - gan.sample(50, label="dark").mean() > 110 / 2
 

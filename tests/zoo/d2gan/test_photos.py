@@ -108,6 +108,22 @@ def test_a_new_class_starts_within_a_few_steps_of_a_known_one():
     np.testing.assert_allclose(other.averaged(noise(source), first), expected, atol=1e-4)
 
 
+@pytest.mark.slow
+def test_a_short_run_from_the_pretrained_model_draws_a_rare_new_class_as_itself():
+    """Ships are bluer than frogs, which tells them apart without any network."""
+    keras.utils.set_random_seed(0)
+    source = zoo.load("d2gan_cifar10")
+    real = source.sample(448, label="ship"), source.sample(32, label="frog")
+    gan = zoo.D2GAN.from_preset("images", classes=["boats", "toads"], steps=150)
+    gan.init_from(source)
+    gan.fit(np.concatenate(real), np.repeat([0, 1], [448, 32]), batch_size=32, epochs=10, verbose=0)
+
+    def gap(boats, toads):
+        return (boats.mean(axis=(0, 1, 2)) - toads.mean(axis=(0, 1, 2))) @ [-1, 0, 1]
+
+    assert gap(*(gan.sample(200, label=name) for name in gan.classes)) > gap(*real) / 2 > 10
+
+
 def test_a_model_without_classes_starts_from_one_with_them():
     source, plain = lively(photos(["cat", "dog"])), photos()
     plain.init_from(source)
