@@ -87,8 +87,9 @@ class UnrolledGAN(GAN):
                 squares = _decayed(squares, [g * g for g in gradients], decay)
                 moves = [move * tf.math.rsqrt(s + floor) for move, s in zip(moves, squares, strict=True)]
             weights = [w - rate * move for w, move in zip(weights, moves, strict=True)]
-        loss, logits = loss_with(weights)
-        return self.condition_loss(logits[1], condition) - loss
+        # Only the discriminator is unrolled. A classifier teaches classes more surely as it is now.
+        held = self.condition_loss(self.logits(fake, condition, True), condition) if self.classifies else 0.0
+        return held - loss_with(weights)[0]
 
 
 def _slots(optimizer: keras.Optimizer, name: str) -> list[tf.Tensor]:
