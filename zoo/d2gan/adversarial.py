@@ -43,11 +43,15 @@ class Adversarial(Building):
 
     def classifier_loss(self, real: Logits, fake: Logits, condition: Condition) -> tf.Tensor | float:
         """Per row, the cross-entropy of any `ConditionClassifier` in `real` and `fake` of one `condition`."""
-        return -(real[-2] + fake[-1]) * self.conditions.rarity(condition) if self.classifies else 0.0
+        return -(real[-2] + fake[-1]) * self._rarity(condition) if self.classifies else 0.0
 
     def condition_loss(self, fake: Logits, condition: Condition) -> tf.Tensor | float:
         """Per row, what holds the generator to its `condition`, by any `ConditionClassifier` in `fake`."""
-        return (fake[-1] - fake[-2]) * self.conditions.rarity(condition) if self.classifies else 0.0
+        return (fake[-1] - fake[-2]) * self._rarity(condition) if self.classifies else 0.0
+
+    def _rarity(self, condition: Condition) -> tf.Tensor:
+        assert self.conditions
+        return self.conditions.rarity(condition)
 
     def start_step(self, data: Any) -> tuple[tf.Tensor, Condition, Keys]:
         """The examples of the batch `data` as the networks see them, their conditions, and their keys."""
@@ -89,7 +93,7 @@ class Adversarial(Building):
             terms = self.discriminator_loss(*logits)
             logs = {name: replicas.per_replica_mean(term) for name, term in terms.items()}
             loss = replicas.per_replica_mean(
-                terms["discriminator_loss"] + self.classifier_loss(*logits, condition)
+                terms["discriminator_loss"] + self.classifier_loss(logits[0], logits[1], condition)
             )
         optimizer.apply(tape.gradient(loss, weights), weights)
         if keys and self.augment_strength is not None:

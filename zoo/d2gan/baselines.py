@@ -71,7 +71,7 @@ class UnrolledGAN(GAN):
             with tf.GradientTape() as tape:
                 tape.watch(weights)
                 loss, logits = loss_with(weights)
-                loss = replicas.per_replica_mean(loss + self.classifier_loss(*logits, condition))
+                loss = replicas.per_replica_mean(loss + self.classifier_loss(logits[0], logits[1], condition))
             moves = gradients = [replicas.total(gradient) for gradient in tape.gradient(loss, weights)]
             rate = optimizer.learning_rate
             if is_adam := isinstance(optimizer, keras.optimizers.Adam):
